@@ -1,0 +1,41 @@
+"""The unit of work."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Job:
+    """One sample to produce for one prompt.
+
+    Attributes:
+        prompt: What the backbone continues, or the reward reads.
+        fields: The row's other columns, such as `topic`.
+        occurrence: How many identical rows came before this one.
+        sample: Which of the row's samples this is.
+        index: The job's place in the results.
+        source: Where the row came from, for error messages.
+    """
+
+    prompt: str
+    fields: dict[str, Any] = field(default_factory=dict)
+    occurrence: int = 0
+    sample: int = 0
+    index: int = 0
+    source: str = "the prompt"
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The fields, with the prompt among them."""
+        return {**self.fields, "prompt": self.prompt}
+
+    def key(self, seed: int) -> int:
+        """The root of all this job's randomness. It ignores the job's place in the file."""
+        identity = json.dumps([seed, self.prompt, self.fields, self.occurrence, self.sample], sort_keys=True)
+        return int.from_bytes(hashlib.blake2b(identity.encode(), digest_size=8).digest(), signed=True)
+
+    def fill(self, template: str) -> str:
+        """Put the prompt and the fields into a template such as `About {topic}.`"""
+        return template.format_map(self.values)
