@@ -1,0 +1,123 @@
+"""Our extension: optimise the noise behind every draw, and sample with the real sampler."""
+
+from dataclasses import replace
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from ddno_lightning.errors import require, require_positive
+from ddno_lightning.methods.base import Method, is_usable, shuffled
+from ddno_lightning.methods.polish import polishing
+from ddno_lightning.methods.probes import probe_gradient, scrambled, token_soup
+from ddno_lightning.methods.search import Search
+from ddno_lightning.methods.task import Task
+from ddno_lightning.noise import Noise
+from ddno_lightning.noise.path import PositionLogits, SharedLogits
+
+# A smaller vocabulary holds letters, not words, and there position matters.
+_SHARED_FROM_VOCAB_SIZE = 256
+_STRENGTH_FACTORS = (0.875, 1.0, 1.125)
+_FIRST_FRESH_SAMPLES = 4
+_PROBES_WITH_GRADIENT, _PROBES_WITHOUT = 4, 64
+
+
+class PathNoise(Method):
+    """Adds trainable logits θ to fresh Gumbel noise. It never backpropagates through the backbone.
+
+    Per position, each iteration draws a sample and steps θ along the reward's gradient at it. Shared, it also
+    learns from probes, and spends most later iterations polishing the best sample.
+    """
+
+    name = "path_noise"
+
+    def __init__(
+        self,
+        sharing: Literal["auto", "shared", "position"] = "auto",
+        step_size: float = 0.1,
+        decay: float = 0.03,
+        strength: float = 16.0,
+        fade: float | None = 20.0,
+        lead_in: int = 4,
+        polish: int = 2,
+        probes: int | None = None,
+        shuffle_gradient: bool = False,
+    ) -> None:
+        """
+        Args:
+            sharing: One θ for all positions, or one for each. `auto` shares it for words.
+            step_size: Per position: η, the size of each step in standardised gradients.
+            decay: Per position: the share of θ that each step forgets, which holds the KL down.
+            strength: Shared: by how many nats θ favours the best token.
+            fade: Shared: θ shrinks by a factor e for each `fade` nats that the text has spent on its favourites.
+            lead_in: Shared: θ rises to full over this many positions, so that the text first follows its prompt.
+            polish: Shared: how many iterations redraw a span of the best sample, after each fresh sample.
+            probes: How many random sequences the reward reads for each fresh sample. They cost no denoiser
+                call. By default 4 when shared, and 64 for a reward with no gradient.
+            shuffle_gradient: Permute the gradient, as a control.
+        """
+        require_positive(step_size=step_size, strength=strength, fade=fade)
+        require(0 <= decay < 1, f"decay must be at least 0 and below 1, but is {decay}.")
+        require(min(lead_in, polish, probes or 0) >= 0, "lead_in, polish and probes must not be negative.")
+        self.sharing, self.step_size, self.decay = sharing, step_size, decay
+        self.strength, self.fade, self.lead_in, self.polish = strength, fade, lead_in, polish
+        self.probes, self.shuffle_gradient = probes, shuffle_gradient
+
+    def check(self, task: Task) -> None:
+        require(
+            task.steering.differentiable or self._probe_count(task) >= 2,
+            "A reward with no gradient needs at least 2 probes.",
+        )
+
+    def begin(self, task: Task, search: Search) -> SharedLogits | PositionLogits:
+        backbone = task.backbone
+        if self._is_shared(task):
+            return SharedLogits(backbone.allowed)
+        return PositionLogits(backbone.length, backbone.allowed, self.step_size, self.decay)
+
+    def iterate(self, task: Task, searches: list[Search]) -> None:
+        is_polish = self._is_shared(task) and self._is_polish(searches[0].iteration)
+        noise = self._noise(task, searches, is_polish)
+        state = task.sample(searches, noise)
+        tokens, gradients = state.x.ids, []
+        if task.steering.differentiable and not is_polish:
+            rewards, gradient = task.score_with_gradient(searches, tokens)
+            gradients.append(gradient)
+        else:
+            rewards = task.score(searches, tokens)
+        task.offer(searches, tokens, rewards, state.kl, noise)
+
+        if not is_polish and (count := self._probe_count(task)):
+            probes = token_soup(task, searches, count) if self._is_shared(task) else scrambled(task, searches, count)
+            gradients.append(probe_gradient(task, searches, probes, self._is_shared(task)))
+        for search, *rows in zip(searches, *gradients, strict=True):
+            self._learn(search, rows)
+
+    def _noise(self, task: Task, searches: list[Search], is_polish: bool) -> Noise:
+        noise = task.base_noise(searches)
+        if not self._is_shared(task):
+            return replace(noise, tilt=torch.stack([search.state.logits.detach() for search in searches]))
+        strength = self.strength * _STRENGTH_FACTORS[(searches[0].iteration - 1) % len(_STRENGTH_FACTORS)]
+        tilt = torch.stack([search.state.tilt(strength) for search in searches])[:, None]
+        noise = replace(noise, tilt=tilt, fade=self.fade, lead_in=self.lead_in)
+        return polishing(noise, searches) if is_polish else noise
+
+    def _learn(self, search: Search, gradients: list[Tensor]) -> None:
+        for gradient in gradients:
+            if is_usable(search, gradient):
+                search.state.update(shuffled(search, gradient) if self.shuffle_gradient else gradient)
+
+    def _is_shared(self, task: Task) -> bool:
+        has_words = task.backbone.text is not None and task.backbone.vocab_size >= _SHARED_FROM_VOCAB_SIZE
+        return self.sharing == "shared" or (self.sharing == "auto" and has_words)
+
+    def _is_polish(self, iteration: int) -> bool:
+        later = iteration - _FIRST_FRESH_SAMPLES
+        return later > 0 and later % (self.polish + 1) != 0
+
+    def _probe_count(self, task: Task) -> int:
+        if self.probes is not None:
+            return self.probes
+        if not task.steering.differentiable:
+            return _PROBES_WITHOUT
+        return _PROBES_WITH_GRADIENT if self._is_shared(task) else 0

@@ -1,0 +1,26 @@
+"""Polish: keep a job's best sample, but for one span."""
+
+import torch
+
+from ddno_lightning.methods.search import Search
+from ddno_lightning.noise import Noise, seeded
+from ddno_lightning.noise.seeded import Stream
+
+_SPANS = (6, 4, 8)
+_KEY_WORDS = 2
+
+
+def polishing(noise: Noise, searches: list[Search]) -> Noise:
+    """Clamp each best sample outside a random span. Its most favoured words stay too, as they earn the reward."""
+    assert noise.tilt is not None
+    best = torch.stack([search.best.tokens for search in searches])
+    length = best.shape[1]
+    favour = noise.tilt[:, 0].gather(1, best)
+    key_words = favour.topk(min(_KEY_WORDS, length)).indices
+    is_key = torch.zeros_like(noise.clamped).scatter(1, key_words, True) & (favour > 0)
+
+    centre = seeded.uniform(seeded.fold(noise.keys, Stream.SPAN), 1) * (length - 1)
+    distance = (torch.arange(length, device=best.device) - centre).abs() + length * (is_key | noise.clamped)
+    span = min(_SPANS[searches[0].iteration % len(_SPANS)], (length + 1) // 2)
+    redrawn = distance.topk(span, largest=False).indices
+    return noise.keeping(best, torch.ones_like(noise.clamped).scatter(1, redrawn, False))

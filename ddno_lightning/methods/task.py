@@ -1,0 +1,152 @@
+"""What every method works on: a frozen model, its sampler, and the rewards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ddno_lightning.backbones import Backbone
+from ddno_lightning.errors import InputError, require
+from ddno_lightning.jobs import Job
+from ddno_lightning.methods.search import Candidate, Search, iteration_keys
+from ddno_lightning.noise import Noise
+from ddno_lightning.rewards.base import Reward, Samples, Scores
+from ddno_lightning.samplers import REAL, Relaxation, Sampler, State, sample
+from ddno_lightning.straight_through import one_hot
+
+
+@dataclass
+class Task:
+    """The frozen parts of a run. Methods sample and score through it, and it counts their calls.
+
+    Attributes:
+        backbone: The denoiser.
+        sampler: Its reverse process.
+        reward: Scores and selects. With none, every sample scores zero.
+        guide: Gives the gradient in the reward's place.
+        fluency: A second score that counts only in selection.
+        fluency_weight: Its weight, against the range of a job's rewards.
+        seed: With the job itself, the source of all a job's randomness.
+    """
+
+    backbone: Backbone
+    sampler: Sampler
+    reward: Reward | None = None
+    guide: Reward | None = None
+    fluency: Reward | None = None
+    fluency_weight: float = 0.1
+    seed: int = 0
+
+    @property
+    def steering(self) -> Reward:
+        """Where the gradient comes from: the guide, or else the reward."""
+        steering = self.guide or self.reward
+        if steering is None:
+            raise InputError("There is no reward to optimise. Give --model.reward, or use methods/best_of_n.")
+        return steering
+
+    def require_gradient(self, method: str) -> None:
+        require(
+            self.steering.differentiable,
+            f"{method} needs a gradient, and {type(self.steering).__name__} has none. Give a --model.guide that "
+            "has one, or use --config methods/path_noise.",
+        )
+
+    def check(self, jobs: Sequence[Job]) -> None:
+        """Refuse what can be refused before any model loads."""
+        for role, reward in self._rewards().items():
+            try:
+                for job in jobs:
+                    reward.check(job)
+            except InputError as error:
+                if role == "reward":
+                    raise
+                raise InputError(f"{error} It is the {role}, which --model.{role} null turns off.") from error
+
+    def load_backbone(
+        self, jobs: Sequence[Job], device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32
+    ) -> None:
+        """Load the backbone, and check the sampler and the jobs against it."""
+        self.backbone.prepare(device).to(dtype)
+        self.sampler.check(self.backbone)
+        for job in jobs:
+            if job.sample == 0:
+                self.backbone.check(job)
+
+    def load_rewards(self, jobs: Sequence[Job]) -> None:
+        """Load the rewards beside the backbone, and check the jobs against them."""
+        for reward in self._rewards().values():
+            reward.prepare(self.backbone.device)
+            for job in jobs:
+                if job.sample == 0:
+                    reward.check_loaded(job)
+
+    def base_noise(self, searches: list[Search], fixed: bool = False) -> Noise:
+        """The base model's own noise, new at each iteration unless `fixed`."""
+        return self.sampler.base_noise(self.backbone, iteration_keys(searches, self.backbone.device, fixed))
+
+    def sample(
+        self,
+        searches: list[Search],
+        noise: Noise,
+        relaxation: Relaxation = REAL,
+        recompute: bool | None = None,
+    ) -> State:
+        prompts = [search.job.prompt for search in searches]
+        state = sample(self.backbone, self.sampler, prompts, noise, relaxation, recompute)
+        for search in searches:
+            search.denoiser_calls += state.denoiser_calls
+        return state
+
+    @torch.no_grad()
+    def score(self, searches: list[Search], tokens: Tensor) -> Tensor:
+        """(batch,) the ordinary rewards."""
+        if self.reward is None:
+            return torch.zeros(len(searches))
+        return self._run(self.reward, searches, tokens).reward
+
+    @torch.no_grad()
+    def objective(self, searches: list[Search], tokens: Tensor) -> Tensor:
+        """(batch,) the objective of the guide, or else of the reward."""
+        return self._run(self.steering, searches, tokens).objective
+
+    @torch.enable_grad()
+    def gradient(self, searches: list[Search], tokens: Tensor, blend: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The guide's scores, or else the reward's, and their objective's gradient at `tokens` or at `blend`."""
+        point = one_hot(tokens, self.backbone.vocab_size) if blend is None else blend.detach()
+        scores, gradient = self._run(self.steering, searches, tokens, point.requires_grad_()), None
+        if scores.objective.requires_grad:
+            (gradient,) = torch.autograd.grad(scores.objective.sum(), point, allow_unused=True)
+        if gradient is None:
+            raise InputError(
+                f"{type(self.steering).__name__} gave no gradient. Compute its score from samples.one_hot or "
+                "samples.images, or set `differentiable = False` on it so that path noise estimates one."
+            )
+        return scores.reward.detach(), gradient
+
+    def score_with_gradient(
+        self, searches: list[Search], tokens: Tensor, blend: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """`score` and `gradient`, in one pass of the reward where that is exact."""
+        scores, gradient = self.gradient(searches, tokens, blend)
+        return scores if self.guide is None and blend is None else self.score(searches, tokens), gradient
+
+    @torch.no_grad()
+    def offer(self, searches: list[Search], tokens: Tensor, rewards: Tensor, kl: Tensor, noise: Noise) -> None:
+        """Put each row before its job as a candidate."""
+        fluency = torch.zeros(len(searches))
+        if self.fluency is not None:
+            fluency = self.fluency_weight * self._run(self.fluency, searches, tokens).reward
+        scalars = zip(rewards.tolist(), fluency.tolist(), kl.tolist(), strict=True)
+        for row, (search, values) in enumerate(zip(searches, scalars, strict=True)):
+            search.consider(Candidate(tokens[row].clone(), *values, noise.row(row), search.iteration))
+
+    def _run(self, reward: Reward, searches: list[Search], tokens: Tensor, relaxed: Tensor | None = None) -> Scores:
+        for search in searches:
+            search.reward_calls += reward is self.reward
+        return reward.score(Samples([search.job for search in searches], tokens, self.backbone, relaxed))
+
+    def _rewards(self) -> dict[str, Reward]:
+        roles = {"reward": self.reward, "guide": self.guide, "fluency": self.fluency}
+        return {role: reward for role, reward in roles.items() if reward is not None}

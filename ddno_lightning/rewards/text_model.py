@@ -1,0 +1,96 @@
+"""Rewards that run a Hugging Face model on the text, whatever the generator's tokenizer.
+
+The value comes from the decoded text, tokenised afresh, so it is the model's ordinary score. The gradient at
+the model's input embeddings goes back to the generator's positions by character offsets, and from there to
+each generator token through that token's own text as the reward model would embed it.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ddno_lightning.backbones import Vocabulary
+from ddno_lightning.errors import InputError, require
+from ddno_lightning.frozen import max_tokens
+from ddno_lightning.rewards.base import Reward, Samples
+from ddno_lightning.straight_through import straight_through
+
+
+class TextModelReward(Reward):
+    """A subclass loads `model` and `tokenizer`, and calls `run_model`."""
+
+    model: Any
+    tokenizer: Any
+    _translation: tuple[Vocabulary, Tensor] | None = None
+
+    def encode(self, texts: Sequence[str], pairs: Sequence[str] | None = None, source: str = "A sample") -> Any:
+        """Tokenise for the model. A text that is too long is refused, not cut."""
+        inputs = self.tokenizer(
+            list(texts),
+            None if pairs is None else list(pairs),
+            padding=True,
+            padding_side="right",
+            split_special_tokens=True,
+            verbose=False,
+            return_tensors="pt",
+        )
+        length, limit = inputs["input_ids"].shape[1], max_tokens(self.model, self.tokenizer)
+        require(length <= limit, f"{source} gives {type(self).__name__} {length} tokens, but it takes {limit}.")
+        return inputs.to(self.model.device)
+
+    def run_model(
+        self, samples: Samples, prefixes: Sequence[str] | None = None, pairs: Sequence[str] | None = None
+    ) -> tuple[Any, Tensor]:
+        """The model's output and attention mask for each prefix + continuation, with its pair if given."""
+        vocabulary = samples.backbone.text
+        if vocabulary is None:
+            raise InputError(f"{type(self).__name__} scores text, but {type(samples.backbone).__name__} makes none.")
+        prefixes = prefixes or [""] * len(samples.jobs)
+        inputs = self.encode([prefix + text for prefix, text in zip(prefixes, samples.texts, strict=True)], pairs)
+        if samples.relaxed is None or not samples.relaxed.requires_grad:
+            return self.model(**inputs), inputs["attention_mask"]
+
+        translation = self._translate(vocabulary)
+        zeros = translation.new_zeros(*samples.tokens.shape, translation.shape[1])
+        offsets = [len(prefix) for prefix in prefixes]
+        spans = torch.tensor([vocabulary.spans(row) for row in samples.tokens.tolist()])
+        overlap = _overlap(inputs, spans + torch.tensor(offsets)[:, None, None]).to(zeros)
+        carrier = overlap @ straight_through(zeros, samples.relaxed, translation)
+
+        # A hook, since models that find their last token from the ids cannot be given embeddings instead.
+        def add_carrier(module: Any, arguments: Any, embeddings: Tensor) -> Tensor:
+            return embeddings + carrier
+
+        with self._input_embeddings().register_forward_hook(add_carrier):
+            return self.model(**inputs), inputs["attention_mask"]
+
+    def _input_embeddings(self) -> Any:
+        encoder = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
+        return encoder.get_input_embeddings()
+
+    def _translate(self, vocabulary: Vocabulary) -> Tensor:
+        """(generator vocabulary, width): the mean of this model's embeddings over each token's text."""
+        if self._translation is None or self._translation[0] is not vocabulary:
+            table = self._input_embeddings().weight
+            parts = self.tokenizer(vocabulary.pieces, add_special_tokens=False)["input_ids"]
+            ids = torch.tensor([token for part in parts for token in part], device=table.device)
+            starts = torch.tensor([0] + [len(part) for part in parts[:-1]], device=table.device).cumsum(0)
+            self._translation = vocabulary, F.embedding_bag(ids, table, starts, mode="mean")
+        return self._translation[1]
+
+
+def _overlap(inputs: Any, spans: Tensor) -> Tensor:
+    """(batch, reward tokens, generator tokens): the share of each reward token's characters from each position."""
+    own = torch.tensor(
+        [
+            [span if sequence == 0 else (0, 0) for span, sequence in zip(row.offsets, row.sequence_ids, strict=True)]
+            for row in inputs.encodings
+        ]
+    )
+    starts = torch.maximum(own[:, :, None, 0], spans[:, None, :, 0])
+    ends = torch.minimum(own[:, :, None, 1], spans[:, None, :, 1])
+    shared = (ends - starts).clamp_min(0)
+    return shared / shared.sum(-1, keepdim=True).clamp_min(1)
