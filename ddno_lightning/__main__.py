@@ -1,0 +1,3 @@
+from ddno_lightning.cli import main
+
+main()

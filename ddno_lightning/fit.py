@@ -1,0 +1,157 @@
+"""From flags and recipes to a finished run. The command and the Python interface both come through here."""
+
+import logging
+import secrets
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn, cast
+
+import lightning as L
+import torch
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.callbacks import ProgressBar
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+
+from ddno_lightning.callbacks import BestSoFar, LogKL, RewardProgressBar, WriteReport, WriteResults
+from ddno_lightning.data import PromptData
+from ddno_lightning.errors import InputError, require
+from ddno_lightning.module import Steering
+from ddno_lightning.output_folder import OutputFolder
+from ddno_lightning.recipes import resolve_recipes
+from ddno_lightning.results import Result
+
+TRAINER_DEFAULTS = {
+    "devices": 1,
+    "max_epochs": 1,
+    "logger": False,
+    "log_every_n_steps": 1,
+    "enable_checkpointing": False,
+    "enable_model_summary": False,
+}
+
+
+class _Parser(LightningArgumentParser):
+    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
+        if self.exit_on_error is False:  # jsonargparse's own attempts, whose failures it handles
+            super().error(message, ex)
+        raise InputError(message) from ex
+
+
+class FitCLI(LightningCLI):
+    """Builds the module, the data and the Trainer. No model loads until `fit`."""
+
+    model: Steering
+    datamodule: PromptData
+
+    def __init__(self, arguments: Sequence[str], objects: dict[str, Any] | None = None) -> None:
+        """
+        Args:
+            arguments: The flags of `ddno fit`.
+            objects: Values for keys such as `model.reward`, which replace those of the recipe.
+        """
+        self.objects = objects or {}
+        with _quiet_lightning():
+            super().__init__(
+                Steering,
+                PromptData,
+                args=list(arguments),
+                run=False,
+                save_config_callback=None,
+                seed_everything_default=0,
+                trainer_defaults=TRAINER_DEFAULTS,
+                parser_class=_Parser,
+                parser_kwargs={
+                    "prog": "ddno fit",
+                    "description": "Steer a frozen model toward a reward.",
+                    "allow_abbrev": False,
+                },
+                auto_configure_optimizers=False,
+                load_from_checkpoint_support=False,
+            )
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument("--output", type=str | None, help="The folder for the results.")
+        parser.link_arguments("seed_everything", "model.seed", compute_fn=int)
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        arguments, self.recipes = resolve_recipes(args)
+        # A console script, unlike `python`, does not look for modules in the current folder.
+        for folder in map(str, (Path.cwd(), *(recipe.absolute().parent for recipe in self.recipes))):
+            if folder not in sys.path:
+                sys.path.append(folder)
+        self.config = parser.parse_args(arguments)
+        if self.config.seed_everything is True:
+            self.config.seed_everything = secrets.randbits(32)
+        seed = self.config.seed_everything
+        require(0 <= seed < 2**32, f"--seed_everything must be between 0 and {2**32 - 1}, but is {seed}.")
+
+    def instantiate_classes(self) -> None:
+        config = self.config
+        config.model.seed = int(config.seed_everything)
+        on_gpu = config.trainer.accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
+        if config.trainer.precision is None and on_gpu and torch.cuda.is_bf16_supported(including_emulation=False):
+            config.trainer.precision = "bf16-mixed"
+
+        for key in self.objects:
+            config[key] = None
+        given = "".join(
+            f"# {key} was given in Python, as a {type(each).__name__}.\n" for key, each in self.objects.items()
+        )
+        self.config_text = given + self.parser.dump(config, skip_unset=False)
+        for key, value in self.objects.items():
+            config[key] = value
+        try:
+            super().instantiate_classes()
+        except ValueError as error:
+            # jsonargparse buries a constructor's message in a long one of its own.
+            cause: BaseException | None = error
+            while cause is not None and not isinstance(cause, InputError):
+                cause = cause.__cause__
+            if cause is None:
+                raise
+            raise InputError(str(cause)) from error
+
+    def instantiate_trainer(self, **kwargs: Any) -> L.Trainer:
+        """Add our callbacks to the user's. Only a progress bar of their own takes the place of ours."""
+        settings = self.config_init.trainer
+        theirs = settings.callbacks if isinstance(settings.callbacks, list) else [settings.callbacks]
+        callbacks = [callback for callback in theirs if callback is not None]
+        if settings.enable_progress_bar is not False and not any(isinstance(each, ProgressBar) for each in callbacks):
+            callbacks.append(RewardProgressBar())
+        self.best = BestSoFar()
+        try:
+            return super().instantiate_trainer(callbacks=[self.best, LogKL(), *callbacks], **kwargs)
+        except (MisconfigurationException, ValueError) as error:
+            raise InputError(f"The --trainer settings cannot work. {error}") from error
+
+    def fit(self, folder: OutputFolder | None) -> list[Result]:
+        """Run every job, and write the results to `folder` if there is one."""
+        if folder is not None:
+            written = WriteResults(folder, self.best, self.config_text)
+            # Straight after `best`, so that a failure in a user's callback cannot lose a finished job.
+            cast(Any, self.trainer).callbacks[1:1] = [written, WriteReport(written)]
+            folder.check()
+        with _quiet_lightning():
+            self.trainer.fit(self.model, datamodule=self.datamodule)
+        return self.best.results
+
+
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
+    """Lightning's tips are about training networks, which this is not."""
+    loggers = [logging.getLogger(f"lightning.{part}") for part in ("pytorch", "fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*`LightningModule.configure_optimizers` returned `None`")
+        warnings.filterwarnings("ignore", r".*isinstance\(treespec, LeafSpec\)")
+        warnings.filterwarnings("ignore", r"(?s).*(instantiate_classes|JsonargparseDeprecationWarning)")
+        try:
+            for logger in loggers:
+                logger.setLevel(logging.WARNING)
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)

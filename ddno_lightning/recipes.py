@@ -1,0 +1,39 @@
+"""Finding configuration files by path or by packaged name."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+
+from ddno_lightning.errors import InputError
+
+
+def packaged_recipes() -> dict[str, Path]:
+    """Names such as `topic` and `methods/best_of_n`, with their files."""
+    root = Path(str(files("ddno_lightning.configs")))
+    return {path.relative_to(root).with_suffix("").as_posix(): path for path in sorted(root.rglob("*.yaml"))}
+
+
+def find_recipe(name: str | Path) -> Path:
+    """The file at that path, or else the packaged recipe of that name."""
+    if Path(name).is_file():
+        return Path(name)
+    packaged = packaged_recipes()
+    path = packaged.get(str(name).removesuffix(".yaml"))
+    if path is None:
+        raise InputError(f"--config {name} is neither a file nor a recipe. The recipes are: {', '.join(packaged)}.")
+    return path
+
+
+def resolve_recipes(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
+    """The arguments with a path after each `--config`, and those paths."""
+    resolved: list[str] = []
+    recipes: list[Path] = []
+    for argument in arguments:
+        if argument.startswith("--config="):
+            resolved.append("--config")
+            argument = argument.removeprefix("--config=")
+        if resolved and resolved[-1] in ("--config", "-c"):
+            recipes.append(find_recipe(argument))
+            argument = str(recipes[-1])
+        resolved.append(argument)
+    return resolved, recipes
