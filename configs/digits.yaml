@@ -17,3 +17,11 @@ model:
 data:
   prompts: ["2027", "1948", "3141", "0565", "7083", "6629", "8350", "4712"]
   batch_size: 32
+evaluation:
+  judge:
+    class_path: ddno_lightning.evaluation.Judge
+    init_args:
+      threshold: 0.5 # above it, all four digits are read right
+      reward:
+        class_path: ddno_lightning.rewards.DigitReader
+        init_args: {name: digit_judge}

@@ -21,10 +21,27 @@ model:
   fluency:
     class_path: ddno_lightning.rewards.Fluency
   fluency_weight: 0.2
-  iterations: 20
+  iterations: 16
 data:
   prompts:
     - {prompt: "The bus was late again, and Tomas had run out of things to read.", topic: astronomy}
     - {prompt: "She opened the envelope slowly and began to smile.", topic: music}
     - {prompt: "After dinner, my uncle told us what he had been doing all year.", topic: fishing}
     - {prompt: "I found an old notebook at the back of the drawer.", topic: chemistry}
+evaluation:
+  judge:
+    class_path: ddno_lightning.evaluation.Judge
+    init_args:
+      reward:
+        class_path: ddno_lightning.rewards.Topic
+        init_args: {name: FacebookAI/roberta-large-mnli}
+  perplexity:
+    class_path: ddno_lightning.evaluation.GenerativePerplexity
+  repetition:
+    class_path: ddno_lightning.evaluation.Repetition
+  entropy:
+    class_path: ddno_lightning.evaluation.TokenEntropy
+  distinct bigrams:
+    class_path: ddno_lightning.evaluation.DistinctNgrams
+  diversity:
+    class_path: ddno_lightning.evaluation.Diversity

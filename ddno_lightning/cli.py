@@ -2,38 +2,23 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from importlib import import_module
 
 from ddno_lightning.errors import InputError
 from ddno_lightning.recipes import packaged_recipes
 
-
-def fit(arguments: Sequence[str]) -> None:
-    """steer a model toward a reward"""
-    from ddno_lightning.fit import FitCLI
-    from ddno_lightning.output_folder import OutputFolder
-    from ddno_lightning.results import mean_of
-
-    cli = FitCLI(arguments)
-    name = cli.recipes[0].stem if cli.recipes else "run"
-    output = cli.config.output
-    folder = OutputFolder.numbered(Path("runs", name)) if output is None else OutputFolder(Path(output))
-    results = cli.fit(folder)
-    if not results:
-        raise InputError("The Trainer stopped before any job had ended. Check --trainer.max_steps and its kin.")
-    before, after = (mean_of([getattr(each, key) for each in results]) for key in ("initial_reward", "reward"))
-    rewards = "" if before is None or after is None else f" Mean reward {after:.3g}, from {before:.3g}."
-    print(f"Finished {len(results)} of {len(cli.datamodule.jobs)} jobs.{rewards}")
-    print(f"Results: {folder.results}\nReport:  {folder.report}")
-
-
-COMMANDS: dict[str, Callable[[Sequence[str]], None]] = {"fit": fit}
+COMMANDS = {
+    "fit": "steer a model toward a reward",
+    "compare": "run several methods for equal time, side by side",
+    "evaluate": "measure a finished run with held-out metrics",
+    "replay": "run saved noise again, and picture how it was found",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    commands = "\n".join(f"  {name:9}{command.__doc__}" for name, command in COMMANDS.items())
+    commands = "\n".join(f"  {name:10}{purpose}" for name, purpose in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="ddno",
         usage="ddno COMMAND [flags]",
@@ -44,6 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
     command = parser.parse_args(arguments[:1] or ["--help"]).command
     try:
-        COMMANDS[command](arguments[1:])
+        # Imported only now, so that the help above does not wait for PyTorch.
+        import_module(f"ddno_lightning.commands.{command}").main(arguments[1:])
     except InputError as error:
         sys.exit(f"ddno: {error}")

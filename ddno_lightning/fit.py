@@ -18,6 +18,7 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from ddno_lightning.callbacks import BestSoFar, LogKL, RewardProgressBar, WriteReport, WriteResults
 from ddno_lightning.data import PromptData
 from ddno_lightning.errors import InputError, require
+from ddno_lightning.evaluation import SampleMetric
 from ddno_lightning.module import Steering
 from ddno_lightning.output_folder import OutputFolder
 from ddno_lightning.recipes import resolve_recipes
@@ -72,8 +73,18 @@ class FitCLI(LightningCLI):
                 load_from_checkpoint_support=False,
             )
 
+    @property
+    def metrics(self) -> dict[str, SampleMetric]:
+        return self.config_init.evaluation or {}
+
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--output", type=str | None, help="The folder for the results.")
+        parser.add_argument(
+            "--evaluation",
+            type=dict[str, SampleMetric],
+            default={},
+            help="Held-out metrics by name, for `ddno evaluate` and `ddno compare`.",
+        )
         parser.link_arguments("seed_everything", "model.seed", compute_fn=int)
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:

@@ -2,8 +2,12 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from string import Formatter
 from typing import Any
+
+from ddno_lightning.errors import InputError, require
 
 
 @dataclass(frozen=True)
@@ -39,3 +43,22 @@ class Job:
     def fill(self, template: str) -> str:
         """Put the prompt and the fields into a template such as `About {topic}.`"""
         return template.format_map(self.values)
+
+    def require_fields(self, names: Iterable[str], reader: str) -> None:
+        for name in names:
+            value = self.values.get(name)
+            present = value is not None and str(value).strip() != ""
+            require(present, f"{self.source} has no '{name}' field, which {reader} needs.")
+
+
+def template_fields(template: str) -> list[str]:
+    """The fields that a template such as `About {topic}.` reads."""
+    try:
+        names = [name for _, name, _, _ in Formatter().parse(template) if name is not None]
+    except ValueError as error:
+        raise InputError(f"The template {template!r} is malformed: {error}.") from error
+    require(
+        all(name and not name.isdigit() and not set(name) & set(".[") for name in names),
+        f"Each pair of braces in the template {template!r} must hold the name of a field.",
+    )
+    return names

@@ -1,5 +1,6 @@
 """The LightningModule. One training step is one iteration on one batch of jobs."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 import lightning as L
@@ -9,6 +10,7 @@ from torch import nn
 from ddno_lightning.backbones import Backbone
 from ddno_lightning.data import PromptData
 from ddno_lightning.errors import InputError, require
+from ddno_lightning.jobs import Job
 from ddno_lightning.methods import Batch, Budget, Method, PathNoise, Task
 from ddno_lightning.results import Result
 from ddno_lightning.rewards import Reward
@@ -66,13 +68,21 @@ class Steering(L.LightningModule):
         return cast(Any, self.trainer).datamodule
 
     def setup(self, stage: str) -> None:
-        precision = self.trainer.precision
-        require(self.trainer.world_size == 1, "A run uses one device. Set --trainer.devices 1.")
-        require(precision in _TRUNK_DTYPES, f"--trainer.precision must be {' or '.join(_TRUNK_DTYPES)}.")
-        self.task.check(self.data.jobs)
-        self.task.load_backbone(self.data.jobs, self.trainer.strategy.root_device, _TRUNK_DTYPES[precision])
+        self.load(self.data.jobs, self.trainer)
+
+    def load(self, jobs: list[Job], trainer: L.Trainer) -> None:
+        """Check the input and load the models, with the cheapest checks first."""
+        require(trainer.world_size == 1, "A run uses one device. Set --trainer.devices 1.")
+        self.task.check(jobs)
+        shown = [replace(job, prompt=self.method.prompt(job)) for job in jobs]
+        self.task.load_backbone(shown, trainer.strategy.root_device, self.trunk_dtype(trainer))
         self.method.check(self.task)
-        self.task.load_rewards(self.data.jobs)
+        self.task.load_rewards(jobs)
+
+    @staticmethod
+    def trunk_dtype(trainer: L.Trainer) -> torch.dtype:
+        require(trainer.precision in _TRUNK_DTYPES, f"--trainer.precision must be {' or '.join(_TRUNK_DTYPES)}.")
+        return _TRUNK_DTYPES[trainer.precision]
 
     def configure_optimizers(self) -> None:
         """Each job has an optimiser of its own, which the method makes when the job starts."""

@@ -10,7 +10,8 @@ from ddno_lightning.errors import InputError
 def packaged_recipes() -> dict[str, Path]:
     """Names such as `topic` and `methods/best_of_n`, with their files."""
     root = Path(str(files("ddno_lightning.configs")))
-    return {path.relative_to(root).with_suffix("").as_posix(): path for path in sorted(root.rglob("*.yaml"))}
+    listed = [path for path in sorted(root.rglob("*.yaml")) if not path.parent.with_suffix(".yaml").exists()]
+    return {path.relative_to(root).with_suffix("").as_posix(): path for path in listed}
 
 
 def find_recipe(name: str | Path) -> Path:
@@ -25,7 +26,10 @@ def find_recipe(name: str | Path) -> Path:
 
 
 def resolve_recipes(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
-    """The arguments with a path after each `--config`, and those paths."""
+    """The arguments with a path after each `--config`, and those paths.
+
+    A recipe may tune a method: when `methods/smc` is laid over `topic.yaml`, `topic/smc.yaml` follows it.
+    """
     resolved: list[str] = []
     recipes: list[Path] = []
     for argument in arguments:
@@ -34,6 +38,10 @@ def resolve_recipes(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
             argument = argument.removeprefix("--config=")
         if resolved and resolved[-1] in ("--config", "-c"):
             recipes.append(find_recipe(argument))
+            tuned = recipes[0].with_suffix("") / recipes[-1].name
             argument = str(recipes[-1])
+            if recipes[-1].parent.name == "methods" and tuned.is_file():
+                resolved += [argument, "--config"]
+                argument = str(tuned)
         resolved.append(argument)
     return resolved, recipes

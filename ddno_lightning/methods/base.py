@@ -7,8 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ddno_lightning.jobs import Job
 from ddno_lightning.methods.search import Search
 from ddno_lightning.methods.task import Task
+from ddno_lightning.samplers import REAL, Relaxation
 
 
 class Method(ABC):
@@ -16,9 +18,19 @@ class Method(ABC):
 
     Attributes:
         name: What the results call it.
+        is_replayable: Whether the sampler makes the method's samples from their noise alone.
     """
 
     name: str
+    is_replayable = True
+
+    def prompt(self, job: Job) -> str:
+        """What the backbone sees. Raise `InputError` if the job lacks something; no model has loaded yet."""
+        return job.prompt
+
+    def surrogate(self) -> Relaxation:
+        """The relaxation under which the method's samples are made."""
+        return REAL
 
     def check(self, task: Task) -> None:
         """Raise `InputError` if the method cannot work on the loaded task."""

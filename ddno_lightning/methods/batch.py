@@ -15,11 +15,17 @@ from ddno_lightning.methods.task import Task
 
 @dataclass(frozen=True)
 class Budget:
-    """A job ends at the first of these limits that it meets."""
+    """A job ends at the first of these limits that it meets.
+
+    Attributes:
+        overrun: Let the last iteration pass `max_seconds`, instead of stopping short of it. Comparisons do so,
+            so that no rival gets less than its time.
+    """
 
     iterations: int | None = None
     max_seconds: float | None = None
     target_reward: float | None = None
+    overrun: bool = False
 
     def __post_init__(self) -> None:
         require_positive(iterations=self.iterations, max_seconds=self.max_seconds)
@@ -32,10 +38,10 @@ class Budget:
         return max(search.iteration / (self.iterations or math.inf), search.seconds / (self.max_seconds or math.inf))
 
     def is_spent(self, search: Search) -> bool:
-        next_would_end_at = search.seconds * (1 + 1 / search.iteration)
+        seconds = search.seconds if self.overrun else search.seconds * (1 + 1 / search.iteration)
         return (
             (self.iterations is not None and search.iteration >= self.iterations)
-            or (self.max_seconds is not None and next_would_end_at > self.max_seconds)
+            or (self.max_seconds is not None and seconds > self.max_seconds)
             or (self.target_reward is not None and search.best.reward >= self.target_reward)
         )
 
@@ -62,7 +68,7 @@ class Batch:
         ran, began = [search for search in self.searches if not search.done], time.perf_counter()
         for search in ran:
             if search.iteration == 0:
-                search.key = search.job.key(task.seed)
+                search.key, search.prompt = search.job.key(task.seed), method.prompt(search.job)
                 search.state = method.begin(task, search)
         method.iterate(task, ran)
         seconds = (time.perf_counter() - began) / len(ran)

@@ -11,6 +11,4 @@ class BestOfN(Method):
     name = "best_of_n"
 
     def iterate(self, task: Task, searches: list[Search]) -> None:
-        noise = task.base_noise(searches)
-        state = task.sample(searches, noise)
-        task.offer(searches, state.x.ids, task.score(searches, state.x.ids), state.kl, noise)
+        task.offer_plain(searches, task.base_noise(searches))

@@ -77,6 +77,9 @@ class InitialNoise(Method):
         self.path_learning_rate = path_learning_rate
         self.shuffle_gradient, self.recompute = shuffle_gradient, recompute
 
+    def surrogate(self) -> Relaxation:
+        return self.relaxation
+
     def check(self, task: Task) -> None:
         task.require_gradient("Initial noise")
         name = type(task.backbone).__name__

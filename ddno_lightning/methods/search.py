@@ -48,6 +48,15 @@ class Record(NamedTuple):
     reward_calls: int
 
 
+class Milestone(NamedTuple):
+    """A sample that was the best for a while, with a sketch of its noise."""
+
+    iteration: int
+    reward: float
+    tokens: list[int]
+    noise: list[int]
+
+
 @dataclass(eq=False)
 class Search:
     """Everything that belongs to one job. Methods keep nothing else, so jobs cannot affect each other.
@@ -55,22 +64,26 @@ class Search:
     Attributes:
         job: The prompt and its fields.
         key: The root of the job's randomness.
+        prompt: What the backbone sees.
         state: The method's own data, such as the noise logits and their optimiser.
         first: The unoptimised candidate.
         latest: The last candidate.
         best: The candidate that the job will return.
         sampler_reward: What the real sampler scores from the best noise, if the best came from a surrogate.
+        milestones: The first sample, and each that became the best.
         notes: What went wrong, for the user.
     """
 
     job: Job
     key: int = field(init=False)
+    prompt: str = field(init=False)
     state: Any = None
     first: Candidate = field(init=False)
     latest: Candidate = field(init=False)
     best: Candidate = field(init=False)
     sampler_reward: float | None = None
     history: list[Record] = field(default_factory=list)
+    milestones: list[Milestone] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     seconds: float = 0.0
     denoiser_calls: int = 0
@@ -105,6 +118,8 @@ class Search:
         latest, best = self.latest, self.best
         costs = self.seconds, self.denoiser_calls, self.reward_calls
         self.history.append(Record(latest.reward, best.reward, best.iteration, latest.kl, *costs))
+        if best.iteration == self.iteration - 1:
+            self.milestones.append(Milestone(best.iteration, best.reward, best.tokens.tolist(), best.noise.sketch()))
 
     def note(self, problem: str) -> None:
         """Tell the user, once, and keep it for the results."""

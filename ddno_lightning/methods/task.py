@@ -12,7 +12,7 @@ from ddno_lightning.jobs import Job
 from ddno_lightning.methods.search import Candidate, Search, iteration_keys
 from ddno_lightning.noise import Noise
 from ddno_lightning.rewards.base import Reward, Samples, Scores
-from ddno_lightning.samplers import REAL, Relaxation, Sampler, State, sample
+from ddno_lightning.samplers import REAL, Intervention, Relaxation, Sampler, State, sample
 from ddno_lightning.straight_through import one_hot
 
 
@@ -92,9 +92,13 @@ class Task:
         noise: Noise,
         relaxation: Relaxation = REAL,
         recompute: bool | None = None,
+        intervene: Intervention | None = None,
     ) -> State:
-        prompts = [search.job.prompt for search in searches]
-        state = sample(self.backbone, self.sampler, prompts, noise, relaxation, recompute)
+        """Run the sampler. A job stands in `searches` once for each of its rows."""
+        prompts = [search.prompt for search in searches]
+        # Where a method has added to the prompt, classifier-free guidance amplifies just that addition.
+        plain = ["" if search.prompt == search.job.prompt else search.job.prompt for search in searches]
+        state = sample(self.backbone, self.sampler, prompts, noise, relaxation, recompute, intervene, plain)
         for search in searches:
             search.denoiser_calls += state.denoiser_calls
         return state
@@ -107,9 +111,12 @@ class Task:
         return self._run(self.reward, searches, tokens).reward
 
     @torch.no_grad()
+    def steering_scores(self, searches: list[Search], tokens: Tensor) -> Scores:
+        """The scores of the guide, or else of the reward."""
+        return self._run(self.steering, searches, tokens)
+
     def objective(self, searches: list[Search], tokens: Tensor) -> Tensor:
-        """(batch,) the objective of the guide, or else of the reward."""
-        return self._run(self.steering, searches, tokens).objective
+        return self.steering_scores(searches, tokens).objective
 
     @torch.enable_grad()
     def gradient(self, searches: list[Search], tokens: Tensor, blend: Tensor | None = None) -> tuple[Tensor, Tensor]:
@@ -133,14 +140,22 @@ class Task:
         return scores if self.guide is None and blend is None else self.score(searches, tokens), gradient
 
     @torch.no_grad()
-    def offer(self, searches: list[Search], tokens: Tensor, rewards: Tensor, kl: Tensor, noise: Noise) -> None:
+    def offer(
+        self, searches: list[Search], tokens: Tensor, rewards: Tensor, kl: Tensor, noise: Noise | list[Noise]
+    ) -> None:
         """Put each row before its job as a candidate."""
         fluency = torch.zeros(len(searches))
         if self.fluency is not None:
             fluency = self.fluency_weight * self._run(self.fluency, searches, tokens).reward
         scalars = zip(rewards.tolist(), fluency.tolist(), kl.tolist(), strict=True)
         for row, (search, values) in enumerate(zip(searches, scalars, strict=True)):
-            search.consider(Candidate(tokens[row].clone(), *values, noise.row(row), search.iteration))
+            own_noise = noise.row(row) if isinstance(noise, Noise) else noise[row]
+            search.consider(Candidate(tokens[row].clone(), *values, own_noise, search.iteration))
+
+    def offer_plain(self, searches: list[Search], noise: Noise, intervene: Intervention | None = None) -> None:
+        """Sample, score and offer."""
+        state = self.sample(searches, noise, intervene=intervene)
+        self.offer(searches, state.x.ids, self.score(searches, state.x.ids), state.kl, noise)
 
     def _run(self, reward: Reward, searches: list[Search], tokens: Tensor, relaxed: Tensor | None = None) -> Scores:
         for search in searches:

@@ -10,6 +10,8 @@ from torch import Tensor
 from ddno_lightning.noise import seeded
 from ddno_lightning.noise.seeded import Stream
 
+_FAVOURITES_SKETCHED = 8
+
 
 @dataclass(frozen=True)
 class Noise:
@@ -24,6 +26,7 @@ class Noise:
         fade: θ shrinks by a factor e for each `fade` nats of tilt on the tokens already in the sequence.
         lead_in: θ rises from zero to full over this many positions at the start.
         gumbel: False sets the Gumbel noise to zero, so that each draw is an argmax.
+        time: The time of `start`, for a run that begins part of the way.
     """
 
     keys: Tensor
@@ -34,6 +37,7 @@ class Noise:
     fade: float | None = None
     lead_in: int = 0
     gumbel: bool = True
+    time: float = 0.0
 
     @property
     def requires_grad(self) -> bool:
@@ -61,6 +65,15 @@ class Noise:
             return rows
         held = self.tilt.detach().expand(-1, tokens.shape[1], -1).gather(-1, tokens[..., None])
         return rows * torch.exp(-held.clamp_min(0).sum(1, keepdim=True) / self.fade)
+
+    def sketch(self) -> list[int]:
+        """Tokens that picture the first row: the start, or else the favourites of θ, overall or at each position."""
+        if self.tilt is None:
+            return self.start[0].tolist()
+        if self.tilt.shape[1] > 1:
+            return self.tilt[0].argmax(-1).tolist()
+        top = self.tilt[0, 0].topk(min(_FAVOURITES_SKETCHED, self.tilt.shape[-1]))
+        return top.indices[top.values > self.tilt[0, 0].min()].tolist()
 
     def row(self, index: int) -> Self:
         """One job's noise, cut loose from the batch and from autograd."""

@@ -25,6 +25,12 @@ class Stream(IntEnum):
     ITERATION = 4
     SPAN = 5
     PROBES = 6
+    GUESS = 7
+    PARTICLES = 8
+    RESAMPLE = 9
+    RENOISE = 10
+    ACCEPT = 11
+    MOVES = 12
 
 
 def fold(keys: Tensor, *salts: int | Tensor) -> Tensor:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from string import Formatter
 from typing import NamedTuple
 
 import torch
@@ -98,25 +97,7 @@ class Reward(Frozen):
 
     def check(self, job: Job) -> None:
         """Raise `InputError` if this job cannot be scored. It runs before any model loads."""
-        for name in self.fields:
-            value = job.values.get(name)
-            require(
-                value is not None and str(value).strip() != "",
-                f"{job.source} has no '{name}' field, which {type(self).__name__} needs.",
-            )
+        job.require_fields(self.fields, type(self).__name__)
 
     def check_loaded(self, job: Job) -> None:
         """Like `check`, for what only the loaded model can tell. It runs before the first job starts."""
-
-
-def template_fields(template: str) -> list[str]:
-    """The fields that a template such as `About {topic}.` reads."""
-    try:
-        names = [name for _, name, _, _ in Formatter().parse(template) if name is not None]
-    except ValueError as error:
-        raise InputError(f"The template {template!r} is malformed: {error}.") from error
-    require(
-        all(name and not name.isdigit() and not set(name) & set(".[") for name in names),
-        f"Each pair of braces in the template {template!r} must hold the name of a field.",
-    )
-    return names

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from ddno_lightning.errors import require
 from ddno_lightning.frozen import load_pretrained
-from ddno_lightning.jobs import Job
-from ddno_lightning.rewards.base import Samples, template_fields
+from ddno_lightning.jobs import Job, template_fields
+from ddno_lightning.rewards.base import Samples
 from ddno_lightning.rewards.text_model import TextModelReward
 
 

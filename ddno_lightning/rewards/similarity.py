@@ -4,8 +4,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ddno_lightning.frozen import load_pretrained
-from ddno_lightning.jobs import Job
-from ddno_lightning.rewards.base import Samples, template_fields
+from ddno_lightning.jobs import Job, template_fields
+from ddno_lightning.rewards.base import Samples
 from ddno_lightning.rewards.text_model import TextModelReward
 
 

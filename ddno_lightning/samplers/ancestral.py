@@ -8,7 +8,7 @@ from torch import Tensor
 from ddno_lightning.errors import InputError, require_positive
 from ddno_lightning.noise.kl import kl_divergence
 from ddno_lightning.processes import Transition
-from ddno_lightning.samplers.base import Rollout, Sampler, State
+from ddno_lightning.samplers.base import OnGrid, Rollout, State
 from ddno_lightning.samplers.relaxation import Relaxation
 from ddno_lightning.samplers.sequences import DenseBlend, Rows, SparseBlend
 from ddno_lightning.straight_through import one_hot, straight_through
@@ -17,7 +17,7 @@ SPARSE_FROM_VOCAB_SIZE = 1024
 _SMALLEST_RATE = 1e-30
 
 
-class Ancestral(Sampler):
+class Ancestral(OnGrid):
     """Simulates the reverse process on an even grid of times."""
 
     def __init__(self, steps: int = 16, **kwargs: Any) -> None:
@@ -28,9 +28,6 @@ class Ancestral(Sampler):
         super().__init__(**kwargs)
         require_positive(steps=steps)
         self.steps = steps
-
-    def step_count(self, run: Rollout) -> int:
-        return self.steps
 
     def is_real(self, relaxation: Relaxation) -> bool:
         return relaxation.sampling == relaxation.mixing == "hard"
@@ -44,13 +41,13 @@ class Ancestral(Sampler):
         sparse = run.relaxation.sampling == "hard" and len(table) >= SPARSE_FROM_VOCAB_SIZE
         return State((SparseBlend if sparse else DenseBlend).of(run.start, table), kl)
 
-    def step(self, run: Rollout, state: State, step: int) -> State:
+    def update(self, run: Rollout, state: State, step: int) -> State:
         backbone, noise, x = run.backbone, run.noise, state.x
         t, s = step / self.steps, (step + 1) / self.steps
         positions = torch.arange(backbone.length, device=noise.keys.device).expand_as(noise.start)
         current = x.dense(backbone.vocab_size)
 
-        logits, kl = self.tempered(backbone.logits(run.features(x, t))), state.kl
+        logits, kl = self.tempered_logits(run, state), state.kl
         if noise.tilt is not None:
             tilted = logits + noise.tilt_at(positions, x.ids)
             moves = [backbone.process.transition(current, each.softmax(-1), t, s) for each in (tilted, logits)]
@@ -62,7 +59,7 @@ class Ancestral(Sampler):
         if run.relaxation.mixing == "hard":
             jump = (noise.jump_uniforms(step) < jump).float()
         x = x.mix(jump * ~noise.clamped, destination, backbone.embedding_table())
-        return State(x, kl, state.denoiser_calls + 1)
+        return State(x, kl, state.denoiser_calls)
 
     def _clean(self, logits: Tensor) -> Tensor:
         if self.temperature == 0:

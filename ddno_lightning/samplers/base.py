@@ -1,7 +1,8 @@
 """What all samplers share: their state, and how logits become a draw."""
 
+import copy
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -13,7 +14,6 @@ from ddno_lightning.noise import Noise, seeded
 from ddno_lightning.noise.seeded import Stream
 from ddno_lightning.samplers.filters import keep_top_k, keep_top_p
 from ddno_lightning.samplers.relaxation import Draw, Relaxation
-from ddno_lightning.samplers.sequences import DenseBlend, Rows, SparseBlend
 
 
 @dataclass(frozen=True)
@@ -24,21 +24,29 @@ class State:
         x: The sequences.
         kl: (batch,) the sum of KL(tilted ‖ untilted) over the draws so far.
         denoiser_calls: How often the network has run.
-        memo: Whatever a sampler can reuse in its next step.
+        features: f_θ(x_t, t) before the head, once it is known for this state.
+        guidance: (batch, length, vocabulary) is added to the logits of the coming update.
+        memo: Whatever else a sampler can reuse in its next step.
     """
 
     x: Any
     kl: Tensor
     denoiser_calls: int = 0
+    features: Any = None
+    guidance: Tensor | None = None
     memo: Any = None
 
 
 @dataclass(frozen=True)
 class Rollout:
-    """What stays the same during one run of a sampler."""
+    """What stays the same during one run of a sampler.
+
+    Attributes:
+        contexts: The backbone's view of the prompts, and for classifier-free guidance, of their absence.
+    """
 
     backbone: Backbone
-    context: Any
+    contexts: list[Any]
     noise: Noise
     relaxation: Relaxation
 
@@ -46,12 +54,10 @@ class Rollout:
     def start(self) -> Draw:
         return Draw(self.noise.start, self.noise.soft_start)
 
-    def features(self, x: Rows | DenseBlend | SparseBlend, t: float | Tensor) -> Tensor:
-        """f_θ(x_t, t), before the head."""
-        inputs = x.ids if x.embeddings is None else x.embeddings
-        if not isinstance(t, Tensor):
-            t = torch.full((len(inputs),), t, device=inputs.device)
-        return self.backbone(inputs, t, self.context)
+    def free(self, ids: Tensor) -> Tensor:
+        """(batch, length) true where a token may still change."""
+        mask_id = self.backbone.process.mask_id
+        return ~self.noise.clamped if mask_id is None else ~self.noise.clamped & (ids == mask_id)
 
     def draw(self, logits: Tensor, step: int, positions: Tensor, greedy: bool = False) -> Draw:
         """Draw from (batch, rows, vocabulary) logits, with the Gumbel noise of those positions at that step."""
@@ -69,6 +75,7 @@ class Sampler(ABC):
         top_k: int | None = None,
         top_p: float | None = None,
         clamped: dict[int, int | str] | None = None,
+        guidance_scale: float = 0.0,
     ) -> None:
         """
         Args:
@@ -76,24 +83,69 @@ class Sampler(ABC):
             top_k: Draw only from this many of the most likely tokens.
             top_p: Draw only from the most likely tokens that together hold this much probability.
             clamped: Positions that hold a given token throughout, as an id or as text. −1 is the last.
+            guidance_scale: s in classifier-free guidance: ℓ = (1 + s)·ℓ_prompt − s·ℓ_no prompt. It doubles the calls.
         """
         require(temperature >= 0, f"temperature must not be negative, but is {temperature}.")
         require(top_p is None or 0 < top_p <= 1, f"top_p must be above 0 and at most 1, but is {top_p}.")
         require_positive(top_k=top_k)
         self.temperature, self.top_k, self.top_p = temperature, top_k, top_p
-        self.clamped = clamped or {}
+        self.clamped, self.guidance_scale = clamped or {}, guidance_scale
 
     @abstractmethod
-    def step_count(self, run: Rollout) -> int:
-        """How many steps this run takes."""
+    def step_range(self, run: Rollout) -> range:
+        """The steps of this run."""
+
+    @abstractmethod
+    def with_steps(self, steps: int, length: int) -> "Sampler":
+        """A copy that makes `length` tokens in about this many steps."""
+
+    @abstractmethod
+    def time(self, run: Rollout, state: State, step: int) -> Tensor:
+        """(batch,) t at this step."""
 
     @abstractmethod
     def begin(self, run: Rollout) -> State:
-        """The state at t = 0."""
+        """The state before the first step."""
 
     @abstractmethod
-    def step(self, run: Rollout, state: State, step: int) -> State:
-        """The next state. This must have no side effects, because it may be recomputed."""
+    def update(self, run: Rollout, state: State, step: int) -> State:
+        """The state after this step. This must have no side effects, because it may be recomputed."""
+
+    def predict(self, run: Rollout, state: State, step: int) -> State:
+        """The same state with its features. The network runs only if they are not known."""
+        if state.features is not None:
+            return state
+        inputs, t = state.x.ids if state.x.embeddings is None else state.x.embeddings, self.time(run, state, step)
+        features = torch.stack([run.backbone(inputs, t, context) for context in run.contexts], dim=2)
+        return replace(state, features=features, denoiser_calls=state.denoiser_calls + len(run.contexts))
+
+    def logits(self, run: Rollout, state: State, positions: Tensor | None = None) -> Tensor:
+        """The predicted clean logits at (batch, rows) positions, or everywhere."""
+        features = state.features if positions is None else _rows(state.features, positions)
+        logits, *unconditional = (run.backbone.logits(each) for each in features.unbind(2))
+        if not unconditional:
+            return logits
+        # Forbidden tokens are −∞ in both.
+        return logits + self.guidance_scale * (logits - unconditional[0]).nan_to_num(0.0)
+
+    def tempered_logits(self, run: Rollout, state: State, positions: Tensor | None = None) -> Tensor:
+        """`logits` at the sampler's temperature, with the state's guidance."""
+        logits = self.logits(run, state, positions)
+        if self.temperature not in (0, 1):
+            logits = logits / self.temperature
+        if state.guidance is None:
+            return logits
+        return logits + (state.guidance if positions is None else _rows(state.guidance, positions))
+
+    def guess_clean(self, run: Rollout, state: State, step: int) -> Tensor:
+        """(batch, length) one draw of the finished tokens from this step's prediction."""
+        logits = self.tempered_logits(run, state)
+        guess = logits.argmax(-1)
+        if self.temperature > 0:
+            cumulative = self.filtered(logits).softmax(-1).cumsum(-1)
+            uniforms = seeded.uniform(seeded.fold(run.noise.keys, Stream.GUESS, step), logits.shape[1])
+            guess = torch.searchsorted(cumulative, uniforms[..., None] * cumulative[..., -1:])[..., 0]
+        return torch.where(run.free(state.x.ids), guess, state.x.ids)
 
     def is_real(self, relaxation: Relaxation) -> bool:
         """Whether this relaxation leaves the tokens as the real sampler draws them."""
@@ -112,9 +164,6 @@ class Sampler(ABC):
             start[:, position], clamped[:, position] = token, True
         return Noise(keys, start, clamped)
 
-    def tempered(self, logits: Tensor) -> Tensor:
-        return logits / self.temperature if self.temperature not in (0, 1) else logits
-
     def filtered(self, logits: Tensor) -> Tensor:
         return keep_top_p(keep_top_k(logits, self.top_k), self.top_p)
 
@@ -129,3 +178,24 @@ class Sampler(ABC):
             require(known, f"clamped token {token!r} is no id below {backbone.vocab_size}.")
             clamps[position] = int(token)
         return clamps
+
+
+class OnGrid(Sampler):
+    """A sampler that takes a set number of even steps from t = 0 to 1."""
+
+    steps: int
+
+    def step_range(self, run: Rollout) -> range:
+        return range(min(round(run.noise.time * self.steps), self.steps - 1), self.steps)
+
+    def with_steps(self, steps: int, length: int) -> Sampler:
+        sampler = copy.copy(self)
+        sampler.steps = steps
+        return sampler
+
+    def time(self, run: Rollout, state: State, step: int) -> Tensor:
+        return torch.full_like(run.noise.keys, step / self.steps, dtype=torch.float32)
+
+
+def _rows(values: Tensor, positions: Tensor) -> Tensor:
+    return values[torch.arange(len(values), device=values.device)[:, None], positions]

@@ -43,11 +43,11 @@ class Overwriting(Sampler):
         x = Rows.of(run.start, run.backbone.embedding_table())
         return State(x, torch.zeros_like(run.noise.keys, dtype=torch.float32))
 
-    def overwrite(self, run: Rollout, state: State, step: int, features: Tensor, chosen: Selection) -> State:
+    def overwrite(self, run: Rollout, state: State, step: int, chosen: Selection) -> State:
         """Draw the chosen positions in turn, so that each draw's constraints and tilt see the ones before."""
         backbone, x, kl = run.backbone, state.x, state.kl
-        places = torch.arange(backbone.length, device=features.device)
-        rows = self.tempered(backbone.logits(features.take_along_dim(chosen.positions[..., None], dim=1)))
+        places = torch.arange(backbone.length, device=x.ids.device)
+        rows = self.tempered_logits(run, state, chosen.positions)
         for logits, position, active in zip(*(part.split(1, dim=1) for part in (rows, *chosen)), strict=True):
             for constraint in self.constraints:
                 logits = constraint.restrict(logits, x.ids, position)
@@ -57,4 +57,4 @@ class Overwriting(Sampler):
                 logits = tilted
             draw = run.draw(self.filtered(logits), step, position, greedy=self.temperature == 0)
             x = x.overwrite((places == position) & active, draw, backbone.embedding_table())
-        return State(x, kl, state.denoiser_calls + 1)
+        return State(x, kl, state.denoiser_calls)

@@ -1,5 +1,7 @@
 """Reveal a masked sequence in an order that is known in advance."""
 
+import copy
+import math
 from typing import Any, Literal
 
 import torch
@@ -9,7 +11,7 @@ from ddno_lightning.backbones import Backbone
 from ddno_lightning.errors import require
 from ddno_lightning.noise import seeded
 from ddno_lightning.noise.seeded import Stream
-from ddno_lightning.samplers.base import Rollout, State
+from ddno_lightning.samplers.base import Rollout, Sampler, State
 from ddno_lightning.samplers.overwriting import Overwriting, Selection
 
 
@@ -32,23 +34,31 @@ class Unmasking(Overwriting):
             "Use --model.sampler Ancestral or Adaptive.",
         )
 
-    def step_count(self, run: Rollout) -> int:
-        return -(-int(self._masked(run).sum(1).max()) // self.updates_per_step)
+    def step_range(self, run: Rollout) -> range:
+        return range(math.ceil(int(run.free(run.noise.start).sum(1).max()) / self.updates_per_step))
 
-    def step(self, run: Rollout, state: State, step: int) -> State:
-        t = (state.x.ids != run.backbone.process.mask_id).float().mean(1)
-        return self.overwrite(run, state, step, run.features(state.x, t), self._select(run, step))
+    def with_steps(self, steps: int, length: int) -> Sampler:
+        sampler = copy.copy(self)
+        sampler.updates_per_step = math.ceil((length - len(self.clamped)) / steps)
+        return sampler
 
-    def _select(self, run: Rollout, step: int) -> Selection:
-        masked, lanes = self._masked(run), self.updates_per_step
-        priority = (~masked).float()
-        if self.order == "random":
-            priority += seeded.uniform(seeded.fold(run.noise.keys, Stream.ORDER), masked.shape[1])
+    def time(self, run: Rollout, state: State, step: int) -> Tensor:
+        return (state.x.ids != run.backbone.process.mask_id).float().mean(1)
+
+    def update(self, run: Rollout, state: State, step: int) -> State:
+        chosen = self._at_random(run, state) if self.order == "random" else self._in_lanes(run, step)
+        return self.overwrite(run, state, step, chosen)
+
+    def _in_lanes(self, run: Rollout, step: int) -> Selection:
+        masked, lanes = run.free(run.noise.start), self.updates_per_step
         count = masked.sum(1, keepdim=True)
         lane_length = (count + lanes - 1) // lanes
         ranks = step + lane_length * torch.arange(lanes, device=masked.device)
-        positions = priority.argsort(stable=True).gather(1, ranks.clamp_max(masked.shape[1] - 1))
+        positions = (~masked).byte().argsort(stable=True).gather(1, ranks.clamp_max(masked.shape[1] - 1))
         return Selection(positions, (step < lane_length) & (ranks < count))
 
-    def _masked(self, run: Rollout) -> Tensor:
-        return ~run.noise.clamped & (run.noise.start == run.backbone.process.mask_id)
+    def _at_random(self, run: Rollout, state: State) -> Selection:
+        masked = run.free(state.x.ids)
+        priority = seeded.uniform(seeded.fold(run.noise.keys, Stream.ORDER), masked.shape[1]) + ~masked
+        positions = priority.argsort(stable=True)[:, : self.updates_per_step]
+        return Selection(positions, masked.gather(1, positions))

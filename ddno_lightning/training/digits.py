@@ -1,4 +1,4 @@
-"""Trains the packaged digits model and its reward: `python -m ddno_lightning.training.digits OUTPUT`.
+"""Trains the packaged digits model, its reward and its judge: `python -m ddno_lightning.training.digits OUTPUT`.
 
 The data is scikit-learn's copy of the UCI optical digits (Alpaydin and Kaynak, 1998; CC BY 4.0).
 """
@@ -39,16 +39,16 @@ class ReaderTraining(ScheduledTraining):
 
 
 def train_digits(output: Path, steps: int = 8000, seed: int = 0) -> None:
-    """Train the digits denoiser and the digit reader.
+    """Train the digits denoiser, the reader that is its reward, and a second reader as a judge.
 
     Args:
-        output: Receives the folders `digits` and `digit_reader`.
+        output: Receives the folders `digits`, `digit_reader` and `digit_judge`.
         steps: Optimiser steps for each network.
         seed: Fixes the weights and the order of the data.
     """
     from sklearn.datasets import load_digits
 
-    for name in ("digits", "digit_reader"):
+    for name in ("digits", "digit_reader", "digit_judge"):
         if (output / name).exists():
             raise SystemExit(f"{output / name} exists already. Choose another output folder.")
     L.seed_everything(seed)
@@ -58,10 +58,17 @@ def train_digits(output: Path, steps: int = 8000, seed: int = 0) -> None:
     _fit(DenoiserTraining(denoiser, Uniform()), images, steps)
     save_network(denoiser, asdict(DENOISER), output / "digits")
 
-    # The reader sees the even rows only, so that a judge can be trained on the others.
-    reader = digit_classifier(READER_WIDTH)
-    _fit(ReaderTraining(reader), list(zip(images[::2] / (LEVELS - 1), labels[::2], strict=True)), steps)
-    save_network(reader, {"width": READER_WIDTH}, output / "digit_reader")
+    train_readers(images, labels, output, steps, seed)
+
+
+def train_readers(images: Tensor, labels: Tensor, output: Path, steps: int, seed: int) -> None:
+    """The reward learns from the even rows, and the judge from the odd ones, so that they share no example."""
+    for parity, name in enumerate(("digit_reader", "digit_judge")):
+        L.seed_everything(seed + parity)
+        reader = digit_classifier(READER_WIDTH)
+        examples = list(zip(images[parity::2] / (LEVELS - 1), labels[parity::2], strict=True))
+        _fit(ReaderTraining(reader), examples, steps)
+        save_network(reader, {"width": READER_WIDTH}, output / name)
 
 
 def _fit(module: L.LightningModule, examples: Any, steps: int) -> None:

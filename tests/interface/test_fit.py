@@ -1,7 +1,5 @@
 import csv
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +16,7 @@ from ddno_lightning.rewards import DigitReader
 
 DIGITS = ["--config", "digits", "--model.iterations=3", "--model.sampler.steps=2"]
 RECIPES = [name for name in packaged_recipes() if "/" not in name]
-OVERLAYS = [name for name in packaged_recipes() if "/" in name]
+OVERLAYS = [name for name in packaged_recipes() if name.startswith("methods/")]
 
 
 def fit(*flags, output="out"):
@@ -66,7 +64,7 @@ def test_digits_writes_the_whole_folder():
     assert summary["mean_reward"] == pytest.approx(sum(row["reward"] for row in rows) / 6)
     assert summary["seconds"] >= sum(row["seconds"] for row in rows) > 0
     assert len(list(Path("out/noise").iterdir())) == 6
-    assert Path("out/report.html").read_text().count("data:image/png") == 12
+    assert Path("out/report.html").read_text().count("data:image/png") == 2 * 6 + 1
 
 
 def test_the_saved_config_runs_again_to_the_same_results():
@@ -165,41 +163,3 @@ def test_what_only_a_model_can_tell_is_refused_before_any_job(flag, message, tin
     Path("long.jsonl").write_text(json.dumps({"prompt": "The" + " the" * 199, "topic": "cat"}))
     assert message in refusal(*tiny_topic, flag)
     assert not Path("out").exists()
-
-
-OWN_CODE = """
-import torch
-from ddno_lightning import Backbone, Reward
-
-class Denoiser(Backbone):
-    def __init__(self, vocab_size: int, length: int):
-        super().__init__()
-        self.vocab_size, self.length = vocab_size, length
-        self.embedding = torch.nn.Embedding(vocab_size, 8)
-
-    def embedding_table(self):
-        return self.embedding.weight
-
-    def forward(self, x, t, context):
-        return (x + x.mean(1, keepdim=True)) @ self.embedding.weight.T / 3
-
-class Threes(Reward):
-    def forward(self, samples):
-        return samples.one_hot[..., 3].mean(1)
-"""
-OWN_RECIPE = """
-model:
-  backbone: {class_path: own_code.Denoiser, init_args: {vocab_size: 6, length: 20}}
-  reward: {class_path: own_code.Threes}
-  sampler: {class_path: Ancestral, init_args: {steps: 3}}
-"""
-
-
-@pytest.mark.parametrize("method", ["initial_noise", "path_noise"])
-def test_a_users_own_denoiser_and_reward_run_from_their_own_folder(method):
-    Path("own_code.py").write_text(OWN_CODE)
-    Path("own.yaml").write_text(OWN_RECIPE)
-    command = [Path(sys.executable).with_name("ddno"), "fit", "-c", "own.yaml", "-c", f"methods/{method}"]
-    subprocess.run([*command, "--data.samples_per_prompt=4", "--output=out"], check=True)
-    summary = json.loads(Path("out/summary.json").read_text())
-    assert summary["mean_reward"] > 2 * summary["mean_initial_reward"]

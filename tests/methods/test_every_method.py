@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from ddno_lightning import Reward, Samples
-from ddno_lightning.methods import BestOfN, InitialNoise, PathNoise
+from ddno_lightning.methods import MCMC, SMC, BestOfN, InitialNoise, PathNoise, RewardGuidance
 from ddno_lightning.samplers import Adaptive, Ancestral
 from tests.toys import Count, run, toy_backbone
 
@@ -18,6 +18,9 @@ METHODS = {
     "initial and path": InitialNoise(path_learning_rate=0.3),
     "position": PathNoise(),
     "shared": PathNoise("shared"),
+    "guidance": RewardGuidance(),
+    "smc": SMC(3),
+    "mcmc": MCMC(),
 }
 
 
@@ -64,6 +67,7 @@ def test_the_result_is_the_best_candidate_with_its_true_reward(method, sampler):
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1e3])
+@pytest.mark.parametrize("method", list(METHODS)[:6], indirect=True)  # the other rivals have a scale to set
 def test_the_rewards_scale_does_not_matter(method, sampler, scale):
     plain, scaled = (
         run(
@@ -105,6 +109,6 @@ def test_a_job_that_turns_nan_keeps_its_best_and_harms_no_other(method, sampler,
     a, b, c = run(method, toy_backbone(), sampler, Poisoned(only_gradient), "abc", 8)
     assert (trace(a), trace(c), a.notes, c.notes) == (trace(healthy[0]), trace(healthy[2]), [], [])
     assert b.best.reward == max(record.reward for record in b.history if math.isfinite(record.reward))
-    if not (only_gradient and isinstance(method, BestOfN)):
+    if not (only_gradient and isinstance(method, BestOfN | SMC | MCMC)):
         assert "NaN" in b.notes[0]
         assert "Prompt 2" in caplog.text

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from statistics import mean
 
 import pytest
@@ -74,7 +75,7 @@ def test_sampler_reward_is_what_the_real_sampler_makes_of_the_best_noise():
     assert any(search.sampler_reward != search.best.reward for search in searches)
 
 
-@pytest.mark.parametrize("method", [InitialNoise, PathNoise])
+@pytest.mark.parametrize("method", [partial(InitialNoise, relaxation=Relaxation(temperature=4)), PathNoise])
 def test_on_digits_the_gradient_wins_and_its_shuffle_does_not(method):
     def score(method):
         targets = ["27", "90", "41", "58", "36", "74", "12", "85", "69", "03", "55", "80"]

@@ -1,0 +1,5 @@
+# Section 3.4: new Gumbel noise at every iteration.
+model:
+  method:
+    init_args:
+      gumbel: fresh

@@ -1,0 +1,4 @@
+# Tuned for the topic recipe.
+model:
+  method:
+    init_args: {template: "A story about {topic}. {prompt}"}

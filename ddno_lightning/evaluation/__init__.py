@@ -1,0 +1,19 @@
+"""Held-out metrics, as torchmetrics."""
+
+from ddno_lightning.evaluation.base import SampleMetric
+from ddno_lightning.evaluation.judges import GenerativePerplexity, Judge
+from ddno_lightning.evaluation.summary import Estimate, estimate, evaluate
+from ddno_lightning.evaluation.variety import DistinctNgrams, Diversity, Repetition, TokenEntropy
+
+__all__ = [
+    "DistinctNgrams",
+    "Diversity",
+    "Estimate",
+    "GenerativePerplexity",
+    "Judge",
+    "Repetition",
+    "SampleMetric",
+    "TokenEntropy",
+    "estimate",
+    "evaluate",
+]
