@@ -11,6 +11,8 @@ from ddno_lightning.noise import seeded
 from ddno_lightning.noise.seeded import Stream
 
 _FAVOURITES_SKETCHED = 8
+# So that a long text stays steered throughout.
+_FADE_REACH = 16
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Noise:
         clamped: (batch, length) true where the starting token must stay.
         soft_start: (batch, length, vocabulary) carries the gradient from x₀ to the noise logits.
         tilt: (batch, length or 1, vocabulary) path logits θ, added to each draw's Gumbel noise.
-        fade: θ shrinks by a factor e for each `fade` nats of tilt on the tokens already in the sequence.
+        fade: θ shrinks by a factor e for each `fade` nats of tilt on the tokens already near the position.
         lead_in: θ rises from zero to full over this many positions at the start.
         gumbel: False sets the Gumbel noise to zero, so that each draw is an argmax.
         time: The time of `start`, for a run that begins part of the way.
@@ -64,7 +66,8 @@ class Noise:
         if self.fade is None:
             return rows
         held = self.tilt.detach().expand(-1, tokens.shape[1], -1).gather(-1, tokens[..., None])
-        return rows * torch.exp(-held.clamp_min(0).sum(1, keepdim=True) / self.fade)
+        distance = (torch.arange(tokens.shape[1], device=tokens.device) - positions[..., None]).abs()
+        return rows * torch.exp(-((distance <= _FADE_REACH).float() @ held.clamp_min(0)) / self.fade)
 
     def sketch(self) -> list[int]:
         """Tokens that picture the first row: the start, or else the favourites of θ, overall or at each position."""

@@ -1,0 +1,4 @@
+# Tuned for the sentiment recipe.
+model:
+  method:
+    init_args: {template: "A very {sentiment} story. {prompt}"}
