@@ -19,7 +19,7 @@ model:
     init_args: {name: distilbert/distilbert-base-uncased-finetuned-sst-2-english, label: "{sentiment}"}
   fluency:
     class_path: ddno_lightning.rewards.Fluency
-  fluency_weight: 0.2
+  fluency_weight: 0.12
   iterations: 8
 data:
   prompts:

@@ -20,7 +20,7 @@ model:
     class_path: ddno_lightning.rewards.Similarity
   fluency:
     class_path: ddno_lightning.rewards.Fluency
-  fluency_weight: 0.2
+  fluency_weight: 0.12
   iterations: 16
 data:
   prompts:

@@ -21,7 +21,7 @@ from ddno_lightning.errors import InputError, require
 from ddno_lightning.evaluation import SampleMetric
 from ddno_lightning.module import Steering
 from ddno_lightning.output_folder import OutputFolder
-from ddno_lightning.recipes import resolve_recipes
+from ddno_lightning.recipes import packaged_recipes, resolve_recipes
 from ddno_lightning.results import Result
 
 TRAINER_DEFAULTS = {
@@ -90,7 +90,8 @@ class FitCLI(LightningCLI):
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         arguments, self.recipes = resolve_recipes(args)
         # A console script, unlike `python`, does not look for modules in the current folder.
-        for folder in map(str, (Path.cwd(), *(recipe.absolute().parent for recipe in self.recipes))):
+        own = [recipe.absolute().parent for recipe in self.recipes if recipe not in packaged_recipes().values()]
+        for folder in map(str, (Path.cwd(), *own)):
             if folder not in sys.path:
                 sys.path.append(folder)
         self.config = parser.parse_args(arguments)
@@ -133,6 +134,9 @@ class FitCLI(LightningCLI):
         if settings.enable_progress_bar is not False and not any(isinstance(each, ProgressBar) for each in callbacks):
             callbacks.append(RewardProgressBar())
         self.best = BestSoFar()
+        # Lightning would choose a Mac's GPU, which lacks the float64 that rewards use.
+        if settings.accelerator == "auto" and not torch.cuda.is_available():
+            kwargs["accelerator"] = "cpu"
         try:
             return super().instantiate_trainer(callbacks=[self.best, LogKL(), *callbacks], **kwargs)
         except (MisconfigurationException, ValueError) as error:
@@ -157,6 +161,7 @@ def _quiet_lightning() -> Iterator[None]:
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*`LightningModule.configure_optimizers` returned `None`")
+        warnings.filterwarnings("ignore", "GPU available but not used")
         warnings.filterwarnings("ignore", r".*isinstance\(treespec, LeafSpec\)")
         warnings.filterwarnings("ignore", r"(?s).*(instantiate_classes|JsonargparseDeprecationWarning)")
         try:

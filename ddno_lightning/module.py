@@ -73,6 +73,7 @@ class Steering(L.LightningModule):
     def load(self, jobs: list[Job], trainer: L.Trainer) -> None:
         """Check the input and load the models, with the cheapest checks first."""
         require(trainer.world_size == 1, "A run uses one device. Set --trainer.devices 1.")
+        require(trainer.strategy.root_device.type in ("cpu", "cuda"), "--trainer.accelerator must be cpu or cuda.")
         self.task.check(jobs)
         shown = [replace(job, prompt=self.method.prompt(job)) for job in jobs]
         self.task.load_backbone(shown, trainer.strategy.root_device, self.trunk_dtype(trainer))

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ddno_lightning.backbones.pixels import GreyLevels
 from ddno_lightning.backbones.text import Vocabulary
+from ddno_lightning.errors import InputError
 from ddno_lightning.frozen import Frozen
 from ddno_lightning.jobs import Job
 from ddno_lightning.processes import Process, Uniform
@@ -74,10 +75,6 @@ class Backbone(Frozen):
         return next(chain(self.parameters(), self.buffers()), torch.empty(0)).device
 
     @property
-    def dtype(self) -> torch.dtype:
-        return next(self.parameters(), torch.empty(0)).dtype
-
-    @property
     def allowed(self) -> Tensor:
         """(vocabulary,) true for the tokens that a draw may give."""
         self._allowed = self._allowed.to(self.device)
@@ -100,6 +97,9 @@ class Backbone(Frozen):
     def logits(self, features: Tensor) -> Tensor:
         """Float32 logits, with −∞ for the tokens that are never drawn."""
         logits = self.head(features).float()
+        if logits.dim() != 3 or logits.shape[-1] != self.vocab_size:
+            shapes = f"(batch, length, {self.vocab_size}), but gave {tuple(logits.shape)}"
+            raise InputError(f"{type(self).__name__} must give logits of shape {shapes}.")
         if self.forbidden or self.process.mask_id is not None:
             return logits.masked_fill(~self.allowed, -torch.inf)
         return logits

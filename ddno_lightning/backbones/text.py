@@ -40,7 +40,9 @@ class Vocabulary:
         return int(ids[0])
 
     def _continuations(self, sequences: list[list[int]]) -> list[str]:
-        lead, *texts = self.tokenizer.backend_tokenizer.decode_batch(
-            [self._lead + tokens for tokens in [[], *sequences]], skip_special_tokens=True
+        lead, *texts = self.tokenizer.batch_decode(
+            [self._lead + tokens for tokens in [[], *sequences]],
+            skip_special_tokens=True,
+            clean_up_tokenization_spaces=False,
         )
         return [text[len(lead) :] for text in texts]

@@ -10,7 +10,6 @@ from typing import Any
 from ddno_lightning.commands.comparison import Entry, goal_reward, table, unsteered
 from ddno_lightning.errors import InputError, require, require_positive
 from ddno_lightning.fit import FitCLI
-from ddno_lightning.methods import Budget
 from ddno_lightning.output_folder import OutputFolder, as_json
 from ddno_lightning.pages.charts import comparison_chart
 from ddno_lightning.pages.render import MAX_JOBS_SHOWN, data_url, write_page
@@ -47,14 +46,16 @@ def main(arguments: Sequence[str]) -> None:
     runner = _Runner(flags, output)
     for entry in entries:
         runner.check(entry)
-    seconds = None
-    for entry in entries:
-        budget = None if seconds is None else entry.multiple * seconds
-        for offset in range(options.seeds):
-            entry.results += runner.run(entry, offset, budget)
-        if options.equal == "time" and seconds is None:
-            seconds = sum(result.seconds for result in entry.results) / len(entry.results)
-    _report(runner.cli, entries, seconds, options.seeds, output)
+    for offset in range(options.seeds):
+        seconds = None
+        for entry in entries:
+            results = runner.run(entry, offset, None if seconds is None else entry.multiple * seconds)
+            entry.results += results
+            if seconds is not None:
+                entry.base_seconds += [seconds] * len(results)
+            elif options.equal == "time":
+                seconds = sum(result.seconds for result in results) / len(results)
+    _report(runner.cli, entries, options.seeds, output)
 
 
 def _entry(text: str) -> Entry:
@@ -89,26 +90,30 @@ class _Runner:
         if seconds is not None:
             flags += ["--model.iterations=null", f"--model.max_seconds={seconds}"]
         cli, folder = self._build(flags), OutputFolder(self.output / entry.name / f"seed-{seed}")
-        if folder.results.exists():
-            return self._read(cli, folder, is_timed=seconds is not None)
+        if folder.results.exists() and (results := self._reusable(cli, folder, is_timed=seconds is not None)):
+            return results
         if seconds is not None:
-            cli.model.budget = Budget(None, seconds, cli.model.budget.target_reward, overrun=True)
+            cli.model.budget = replace(cli.model.budget, overrun=True)
         print(f"{entry.name}, seed {seed}", flush=True)
         return cli.fit(folder)
 
-    def _read(self, cli: FitCLI, folder: OutputFolder, is_timed: bool) -> list[Result]:
-        results = folder.read()
+    def _reusable(self, cli: FitCLI, folder: OutputFolder, is_timed: bool) -> list[Result] | None:
+        """The folder's results, if they answer this run. One that stopped short is set aside, never deleted."""
+        results, now = folder.read(), cli.config
         before = FitCLI([f"--config={folder.config}", "--data.prompts=null"]).config
         keys = {"data.batch_size", "trainer.precision"}
-        keys |= {f"model.{key}" for config in (before, cli.config) for key in config.model.as_flat().__dict__}
-        differing = [key for key in sorted(keys) if before.get(key) != cli.config.get(key)]
-        if is_timed and (before.model.max_seconds or 0) >= cli.config.model.max_seconds:
-            differing = [key for key in differing if key != "model.max_seconds"]  # a longer run holds the shorter
-        if [result.job.key(0) for result in results] != [job.key(0) for job in cli.datamodule.jobs]:
-            differing.append("its jobs (it has other prompts, or did not finish)")
+        keys |= {f"model.{key}" for config in (before, now) for key in vars(config.model.as_flat())}
+        keys -= {"model.max_seconds"} if is_timed else set()
+        differing = [key for key in sorted(keys) if before.get(key) != now.get(key)]
+        jobs = {(job.index, job.key(0)) for job in cli.datamodule.jobs}
+        if any((result.job.index, result.job.key(0)) not in jobs for result in results):
+            differing.append("its jobs")
         if differing:
             raise InputError(f"{folder.path} differs in {differing[0]}. Move it away, or choose another --output.")
-        return results
+        if len(results) == len(jobs) and not (is_timed and before.model.max_seconds < now.model.max_seconds):
+            return results
+        folder.path.rename(OutputFolder.numbered(Path(f"{folder.path}-set-aside")).path)
+        return None
 
     def _build(self, flags: list[str]) -> FitCLI:
         cli = FitCLI(flags)
@@ -118,9 +123,9 @@ class _Runner:
         return cli
 
 
-def _report(cli: FitCLI, entries: list[Entry], seconds: float | None, seeds: int, output: Path) -> None:
+def _report(cli: FitCLI, entries: list[Entry], seeds: int, output: Path) -> None:
     backbone, jobs = cli.model.task.backbone.prepare(cli.trainer.strategy.root_device), cli.datamodule.jobs
-    rows = table(entries, seconds, cli.metrics, backbone)
+    rows = table(entries, cli.metrics, backbone)
     chart = comparison_chart({entry.name: entry.results for entry in entries})
     columns = [("unsteered", unsteered(entries[0].results))]
     columns += [(entry.name, [result.milestones[-1] for result in entry.results]) for entry in entries]

@@ -17,12 +17,17 @@ _SHARE_OF_GAIN = 0.9
 
 @dataclass
 class Entry:
-    """A method in a comparison, with the results of all its seeds."""
+    """A method in a comparison, with the results of all its seeds.
+
+    Attributes:
+        base_seconds: For each result, the first method's mean time under the same seed. Empty if it was not timed.
+    """
 
     name: str
     config: str
     multiple: float
     results: list[Result] = field(default_factory=list)
+    base_seconds: list[float] = field(default_factory=list)
 
 
 class Row(NamedTuple):
@@ -30,9 +35,7 @@ class Row(NamedTuple):
     figures: dict[str, Estimate | None]
 
 
-def table(
-    entries: Sequence[Entry], seconds: float | None, metrics: Mapping[str, SampleMetric], backbone: Backbone
-) -> list[Row]:
+def table(entries: Sequence[Entry], metrics: Mapping[str, SampleMetric], backbone: Backbone) -> list[Row]:
     """The unsteered samples, and then each method: at the first one's time, and at its own if that is another."""
     goal = goal_reward(entries[0].results)
 
@@ -49,12 +52,13 @@ def table(
     rows = [row("unsteered", entries[0].results, [0] * len(entries[0].results), None)]
     for entry in entries:
         results, to_goal = entry.results, seconds_to_reach(entry.results, goal)
-        if seconds is None or entry is entries[0]:
+        if not entry.base_seconds:
             rows.append(row(entry.name, results, [len(result.history) - 1 for result in results], to_goal))
             continue
         for multiple in sorted({min(1.0, entry.multiple), entry.multiple}):
             label = entry.name if multiple == 1 else f"{entry.name}, {multiple:g}× time"
-            rows.append(row(label, results, [_iteration_at(each, multiple * seconds) for each in results], to_goal))
+            timed = zip(results, entry.base_seconds, strict=True)
+            rows.append(row(label, results, [_iteration_at(each, multiple * base) for each, base in timed], to_goal))
     return rows
 
 

@@ -56,6 +56,9 @@ def main(arguments: Sequence[str]) -> None:
 
     cli, folder, results = open_run(options.folder, flags)
     task, method = cli.model.task, cli.model.method
+    for key in ("model.sampler", "model.method", "model.reward"):
+        was_object = f"# {key} was given in Python" in folder.config.read_text(encoding="utf-8")
+        require(cli.config[key] is not None or not was_object, f"The run's {key} was a Python object. Give --{key}.")
     require(method.is_replayable, f"The samples of {method.name} depend on the reward too, not on their noise alone.")
     by_index = {result.job.index: result for result in results}
     unknown = [index for index in options.jobs or () if index not in by_index]

@@ -142,7 +142,7 @@ class InitialNoise(Method):
         if task.sampler.clamped:
             ids, soft = torch.where(base.clamped, base.start, ids), soft * ~base.clamped[..., None]
         tilt = None if self.path_learning_rate is None else torch.stack([each.state.path for each in searches])
-        return replace(base, start=ids, soft_start=soft, tilt=tilt, gumbel=self.gumbel != "zero")
+        return replace(base, start=ids, soft_start=soft, tilt=tilt, gumbel_scale=float(self.gumbel != "zero"))
 
     def _beta(self, trainable: _Trainable, gradient: Tensor) -> Tensor:
         if trainable.beta is None and 0 < (norm := float(gradient.double().norm())) < torch.inf:

@@ -1,5 +1,7 @@
 """Polish: keep a job's best sample, but for one span."""
 
+from dataclasses import replace
+
 import torch
 
 from ddno_lightning.methods.search import Search
@@ -8,6 +10,8 @@ from ddno_lightning.noise.seeded import Stream
 
 _SPANS = (6, 4, 8)
 _KEY_WORDS = 2
+# Fresh samples explore; a polish should prefer the likeliest words.
+_GUMBEL_SCALE = 0.5
 
 
 def polishing(noise: Noise, searches: list[Search]) -> Noise:
@@ -23,4 +27,6 @@ def polishing(noise: Noise, searches: list[Search]) -> Noise:
     distance = (torch.arange(length, device=best.device) - centre).abs() + length * (is_key | noise.clamped)
     span = min(_SPANS[searches[0].iteration % len(_SPANS)], (length + 1) // 2)
     redrawn = distance.topk(span, largest=False).indices
-    return noise.keeping(best, torch.ones_like(noise.clamped).scatter(1, redrawn, False))
+    return replace(noise, gumbel_scale=_GUMBEL_SCALE).keeping(
+        best, torch.ones_like(noise.clamped).scatter(1, redrawn, False)
+    )

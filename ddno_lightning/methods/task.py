@@ -15,6 +15,9 @@ from ddno_lightning.rewards.base import Reward, Samples, Scores
 from ddno_lightning.samplers import REAL, Intervention, Relaxation, Sampler, State, sample
 from ddno_lightning.straight_through import one_hot
 
+# For a sample with no fluency, such as an empty text. Finite, so that the rewards of two such still count.
+_WORST_FLUENCY = -1e4
+
 
 @dataclass
 class Task:
@@ -69,6 +72,8 @@ class Task:
     ) -> None:
         """Load the backbone, and check the sampler and the jobs against it."""
         self.backbone.prepare(device).to(dtype)
+        for name in ("vocab_size", "length"):
+            require(hasattr(self.backbone, name), f"{type(self.backbone).__name__} must set self.{name}.")
         self.sampler.check(self.backbone)
         for job in jobs:
             if job.sample == 0:
@@ -147,6 +152,7 @@ class Task:
         fluency = torch.zeros(len(searches))
         if self.fluency is not None:
             fluency = self.fluency_weight * self._run(self.fluency, searches, tokens).reward
+            fluency = fluency.nan_to_num(_WORST_FLUENCY, _WORST_FLUENCY, _WORST_FLUENCY)
         scalars = zip(rewards.tolist(), fluency.tolist(), kl.tolist(), strict=True)
         for row, (search, values) in enumerate(zip(searches, scalars, strict=True)):
             own_noise = noise.row(row) if isinstance(noise, Noise) else noise[row]

@@ -27,7 +27,7 @@ class Noise:
         tilt: (batch, length or 1, vocabulary) path logits θ, added to each draw's Gumbel noise.
         fade: θ shrinks by a factor e for each `fade` nats of tilt on the tokens already near the position.
         lead_in: θ rises from zero to full over this many positions at the start.
-        gumbel: False sets the Gumbel noise to zero, so that each draw is an argmax.
+        gumbel_scale: Multiplies the Gumbel noise. Below 1 it acts as a lower temperature, and 0 gives an argmax.
         time: The time of `start`, for a run that begins part of the way.
     """
 
@@ -38,7 +38,7 @@ class Noise:
     tilt: Tensor | None = None
     fade: float | None = None
     lead_in: int = 0
-    gumbel: bool = True
+    gumbel_scale: float = 1.0
     time: float = 0.0
 
     @property

@@ -9,6 +9,7 @@ from ddno_lightning.errors import require
 from ddno_lightning.frozen import load_pretrained
 from ddno_lightning.jobs import Job, template_fields
 from ddno_lightning.rewards.base import Samples
+from ddno_lightning.rewards.deberta import skip_unused_distances
 from ddno_lightning.rewards.text_model import TextModelReward
 
 
@@ -30,6 +31,7 @@ class Classifier(TextModelReward):
         from transformers import AutoModelForSequenceClassification
 
         self.model, self.tokenizer = load_pretrained(AutoModelForSequenceClassification, self.name)
+        skip_unused_distances(self.model)
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
         if self.model.config.pad_token_id is None:

@@ -53,6 +53,7 @@ class TextModelReward(Reward):
         if samples.relaxed is None or not samples.relaxed.requires_grad:
             return self.model(**inputs), inputs["attention_mask"]
 
+        require(inputs.is_fast, f"{type(self).__name__}'s tokenizer gives no character offsets, so it has no gradient.")
         translation = self._translate(vocabulary)
         zeros = translation.new_zeros(*samples.tokens.shape, translation.shape[1])
         offsets = [len(prefix) for prefix in prefixes]

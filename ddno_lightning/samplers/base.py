@@ -61,8 +61,8 @@ class Rollout:
 
     def draw(self, logits: Tensor, step: int, positions: Tensor, greedy: bool = False) -> Draw:
         """Draw from (batch, rows, vocabulary) logits, with the Gumbel noise of those positions at that step."""
-        if self.noise.gumbel and not greedy:
-            logits = logits + self.noise.gumbel_at(step, positions, logits.shape[-1])
+        if self.noise.gumbel_scale and not greedy:
+            logits = logits.add(self.noise.gumbel_at(step, positions, logits.shape[-1]), alpha=self.noise.gumbel_scale)
         return self.relaxation.draw(logits)
 
 

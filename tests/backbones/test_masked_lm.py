@@ -2,7 +2,7 @@ import pytest
 import torch
 import transformers
 
-from ddno_lightning import InputError
+from ddno_lightning import InputError, steer
 from ddno_lightning.backbones import MaskedLM
 from ddno_lightning.constraints import NoRepeatedWords
 from ddno_lightning.jobs import Job
@@ -60,11 +60,30 @@ def test_the_words_vocabulary_has_no_word_pieces(checkpoints):
     assert not {"at", "", "1", " "} & allowed
 
 
-def test_no_repeated_words_rules_out_stems_and_doubled_function_words(checkpoints):
-    backbone, constraint = MaskedLM(checkpoints["roberta"], 5).prepare(), NoRepeatedWords()
+@pytest.mark.parametrize(
+    ("text", "ruled_out", "left"),
+    [
+        (" and farm the", [" farm", " farming", "Farmers", " the"], [" and", " fish"]),
+        (" the cat, dog", [",", "."], [" the"]),
+        (" he is a cat and he is", [" a"], [" the"]),
+    ],
+)
+def test_no_repeated_words_rules_out_stems_lists_and_phrases(checkpoints, text, ruled_out, left):
+    backbone, constraint = MaskedLM(checkpoints["roberta"]).prepare(), NoRepeatedWords()
     constraint.prepare(backbone)
-    token = backbone.text.token
-    tokens = torch.tensor([[token(" and"), token(" farm"), token(" the"), backbone.process.mask_id, token(".")]])
-    logits = constraint.restrict(torch.zeros(1, 1, backbone.vocab_size), tokens, torch.tensor([[3]]))[0, 0]
-    assert all(logits[token(word)] == -torch.inf for word in (" farm", " farming", "Farmers", " the", ","))
-    assert all(logits[token(word)] == 0 for word in (" and", " fish"))
+    before = backbone.tokenizer.encode(text, add_special_tokens=False)
+    tokens = torch.tensor([before + [backbone.process.mask_id] * 3])
+    logits = constraint.restrict(torch.zeros(1, 1, backbone.vocab_size), tokens, torch.tensor([[len(before)]]))[0, 0]
+    assert all(logits[backbone.text.token(word)] == -torch.inf for word in ruled_out)
+    assert all(logits[backbone.text.token(word)] == 0 for word in left)
+
+
+def test_a_protein_model_with_a_slow_tokenizer_samples(tmp_path):
+    (tmp_path / "vocab.txt").write_text("\n".join(["<cls>", "<pad>", "<eos>", "<unk>", *"ACDEFG", "<mask>"]))
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    config = transformers.EsmConfig(vocab_size=11, pad_token_id=1, mask_token_id=10, **sizes)
+    transformers.EsmForMaskedLM(config).save_pretrained(tmp_path)
+    transformers.EsmTokenizer(str(tmp_path / "vocab.txt")).save_pretrained(tmp_path)
+    (result,) = steer(prompts=["ACD"], backbone=MaskedLM(str(tmp_path), 6), reward=lambda text: text.count("G"))
+    assert set(result.text.split()) <= set("ACDEFG")
+    assert result.reward == result.text.count("G") > result.initial_reward

@@ -52,6 +52,12 @@ def test_replay_through_the_real_sampler_scores_the_sampler_reward(capsys):
     assert "tokens differ" in longer
 
 
+def test_replay_does_not_guess_at_objects_that_were_given_in_python():
+    steer(["digits", "methods/best_of_n"], ["0042"], output="out", iterations=1, reward=lambda image: 1)
+    with pytest.raises(SystemExit, match=r"model\.reward was a Python object"):
+        main(["replay", "out"])
+
+
 def test_evaluate_on_a_folder_agrees_with_the_callback():
     callback = Evaluate({"entropy": TokenEntropy()})
     steer("digits", output="out", iterations=2, sampler={"steps": 2}, trainer={"callbacks": [callback]})
@@ -72,9 +78,11 @@ def test_compare_gives_rivals_their_time_and_keeps_finished_runs():
     assert "judge" in Path("out/comparison.html").read_text()
 
     kept = {path: path.stat().st_mtime_ns for path in Path("out").rglob("results.jsonl")}
-    main([*COMPARE, "smc"])
+    main([*COMPARE, "smc", "--seeds=3"])
     assert {path: path.stat().st_mtime_ns for path in kept} == kept
     assert "smc" in json.loads(Path("out/comparison.json").read_text())
+    main([*COMPARE[:-1], "best_of_n:4", "--seeds=1"])
+    assert Path("out/best_of_n/seed-0-set-aside-1/results.jsonl").is_file()
     for flag, cause in [("--model.sampler.top_k=3", "model.sampler"), ('--data.prompts=["1111"]', "its jobs")]:
         with pytest.raises(SystemExit, match=f"differs in {cause}"):
             main([*COMPARE, flag])

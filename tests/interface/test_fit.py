@@ -105,7 +105,7 @@ def test_a_users_callbacks_and_logger_join_ours():
 def test_bfloat16_reaches_the_backbone_alone():
     cli = FitCLI([*DIGITS, "--trainer.precision=bf16-mixed", "--trainer.accelerator=cpu"])
     assert all(result.reward is not None and not result.notes for result in cli.fit(None))
-    assert cli.model.task.backbone.dtype == torch.bfloat16
+    assert next(cli.model.task.backbone.parameters()).dtype == torch.bfloat16
     assert next(cli.model.task.reward.parameters()).dtype == torch.float32
 
 

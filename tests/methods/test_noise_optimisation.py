@@ -56,7 +56,7 @@ def test_only_fresh_gumbel_noise_changes_between_iterations(gumbel, repeats):
     method = InitialNoise(learning_rate=1e-9, gumbel=gumbel)
     (search,) = run(method, toy_backbone(length=20), Ancestral(3), Count(), "a", 3)
     assert torch.equal(search.first.tokens, search.latest.tokens) == repeats
-    assert search.best.noise.gumbel == (gumbel != "zero")
+    assert search.best.noise.gumbel_scale == (gumbel != "zero")
 
 
 def test_a_larger_kl_weight_keeps_the_noise_nearer_the_prior():

@@ -27,7 +27,7 @@ def test_the_kl_is_that_from_the_uniform_prior():
 
 def test_saved_noise_comes_back_whole(tmp_path):
     base = Ancestral(clamped={0: 1}).base_noise(toy_backbone(), keys(1))
-    noise = replace(base, tilt=torch.rand(1, 1, 7), fade=2.5, lead_in=3, gumbel=False)
+    noise = replace(base, tilt=torch.rand(1, 1, 7), fade=2.5, lead_in=3, gumbel_scale=0.5)
     save_noise(noise, tmp_path / "noise.npz")
     loaded = load_noise(tmp_path / "noise.npz")
     for field in fields(Noise):

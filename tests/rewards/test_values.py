@@ -18,6 +18,7 @@ from ddno_lightning.rewards import (
     Topic,
     WeightedSum,
 )
+from ddno_lightning.rewards.deberta import skip_unused_distances
 from ddno_lightning.straight_through import one_hot
 from tests.toys import Count
 
@@ -113,3 +114,16 @@ def test_the_digit_reader_reads_rows_that_it_was_not_trained_on():
 def test_a_model_without_a_trained_head_is_refused(checkpoints):
     with pytest.raises(InputError, match="no SequenceClassification model: it lacks the weights classifier"):
         Classifier(checkpoints["encoder"], "0").prepare()
+
+
+@pytest.mark.parametrize("length", [3, 9, 16, 40])
+def test_the_deberta_shortcut_is_exact(length):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
+    relative = {"relative_attention": True, "position_buckets": 16, "pos_att_type": ["p2c", "c2p"]}
+    config = transformers.DebertaV2Config(vocab_size=9, share_att_key=True, initializer_range=0.5, **sizes, **relative)
+    model, ids = transformers.DebertaV2Model(config).eval(), torch.randint(9, (2, length))
+    expected = model(ids).last_hidden_state
+    skip_unused_distances(model)
+    torch.testing.assert_close(model(ids).last_hidden_state, expected)
+    assert model.encoder.layer[0].attention.self.pos_ebd_size == min(length, 16)
