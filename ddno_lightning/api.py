@@ -36,26 +36,18 @@ def steer(
         trainer: Arguments for Lightning's Trainer.
         **model: Any `--model` setting, such as `reward`, `backbone`, `method` or `iterations`. An object replaces
             the recipe's, and a dict changes its settings. A reward may be a plain function of the text or image.
-            A new reward also drops the recipe's guide, which was
-            chosen for another.
+            A new reward also drops the recipe's guide, which was chosen for another.
 
     Raises:
         InputError: If the input cannot work.
     """
     for role in ("reward", "guide"):
         if callable(model.get(role)) and not isinstance(model[role], Reward):
-            require(
-                not isinstance(model[role], type),
-                f"{role} must be an object, not a class: add () to its name.",
-            )
+            require(not isinstance(model[role], type), f"{role} must be an object, not a class: add () to its name.")
             model[role] = Function(model[role])
     if "reward" in model and not isinstance(model["reward"], dict):
         model.setdefault("guide", None)
-    given = {
-        "seed_everything": seed,
-        "data.samples_per_prompt": samples_per_prompt,
-        "data.batch_size": batch_size,
-    }
+    given = {"seed_everything": seed, "data.samples_per_prompt": samples_per_prompt, "data.batch_size": batch_size}
     settings = {key: value for key, value in given.items() if value is not None}
     settings |= {f"model.{name}": value for name, value in model.items()}
     settings |= {f"trainer.{name}": value for name, value in (trainer or {}).items()}

@@ -31,11 +31,7 @@ class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.results, self.history = path / "results.jsonl", path / "history.jsonl"
-        self.summary, self.report, self.config = (
-            path / "summary.json",
-            path / "report.html",
-            path / "config.yaml",
-        )
+        self.summary, self.report, self.config = (path / "summary.json", path / "report.html", path / "config.yaml")
         self.images, self.noise = path / "images", path / "noise"
         self.evaluation, self.replay = path / "evaluation.json", path / "replay.html"
         self.is_claimed = False
@@ -47,15 +43,7 @@ class OutputFolder:
 
     def check(self) -> None:
         """Refuse a folder that holds results or cannot be written to."""
-        for own in (
-            self.results,
-            self.history,
-            self.summary,
-            self.report,
-            self.config,
-            self.images,
-            self.noise,
-        ):
+        for own in (self.results, self.history, self.summary, self.report, self.config, self.images, self.noise):
             require(
                 not own.exists(),
                 f"{self.path} already holds {own.name}, and results are never overwritten. Choose another --output.",

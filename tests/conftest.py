@@ -28,23 +28,10 @@ def byte_level_tokenizer():
 def word_piece_tokenizer():
     words = sorted({word.strip(".,").lower() for line in CORPUS for word in line.split() if len(word) < 6})
     letters = "abcdefghijklmnopqrstuvwxyz"
-    tokens = [
-        "[PAD]",
-        "[UNK]",
-        "[CLS]",
-        "[SEP]",
-        "[MASK]",
-        *".,'",
-        *letters,
-        *(f"##{c}" for c in letters),
-        *words,
-    ]
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *".,'", *letters, *(f"##{c}" for c in letters), *words]
     core = Tokenizer(models.WordPiece({token: i for i, token in enumerate(dict.fromkeys(tokens))}))
     core.normalizer, core.pre_tokenizer = normalizers.BertNormalizer(), pre_tokenizers.BertPreTokenizer()
-    core.decoder, core.post_processor = (
-        decoders.WordPiece(),
-        processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2)),
-    )
+    core.decoder, core.post_processor = (decoders.WordPiece(), processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2)))
     special = {f"{name}_token": f"[{name.upper()}]" for name in ("pad", "unk", "cls", "sep", "mask")}
     return transformers.PreTrainedTokenizerFast(tokenizer_object=core, **special)
 
@@ -52,11 +39,7 @@ def word_piece_tokenizer():
 @pytest.fixture(scope="session")
 def checkpoints(tmp_path_factory):
     """Folders by name. The generator `roberta` and the rewards have different tokenizers."""
-    root, bpe, word_piece = (
-        tmp_path_factory.mktemp("checkpoints"),
-        byte_level_tokenizer(),
-        word_piece_tokenizer(),
-    )
+    root, bpe, word_piece = (tmp_path_factory.mktemp("checkpoints"), byte_level_tokenizer(), word_piece_tokenizer())
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "initializer_range": 0.3}
     encoder = sizes | {"intermediate_size": 16, "max_position_embeddings": 128}
     bert = encoder | {"vocab_size": len(word_piece)}

@@ -7,12 +7,4 @@ from ddno_lightning.backbones.small import RandomTransformer, TiledImages
 from ddno_lightning.backbones.text import Vocabulary
 from ddno_lightning.backbones.transformer import TransformerShape
 
-__all__ = [
-    "Backbone",
-    "GreyLevels",
-    "MaskedLM",
-    "RandomTransformer",
-    "TiledImages",
-    "TransformerShape",
-    "Vocabulary",
-]
+__all__ = ["Backbone", "GreyLevels", "MaskedLM", "RandomTransformer", "TiledImages", "TransformerShape", "Vocabulary"]

@@ -14,7 +14,6 @@ from ddno_lightning.methods.task import Task
 from ddno_lightning.noise import seeded
 from ddno_lightning.noise.seeded import Stream
 
-_SOUP_TOKENS = 16
 _SOUP_SHARPNESS = 1.5
 _SCRAMBLED_SHARE = 0.1
 _PROBES_PER_CALL = 32
@@ -23,7 +22,7 @@ _PROBES_PER_CALL = 32
 def token_soup(task: Task, searches: list[Search], count: int) -> Tensor:
     """(batch, count, length) tokens, drawn in proportion to exp(score) without replacement while they last."""
     backbone, keys = task.backbone, _keys(task, searches)
-    length = min(backbone.length, _SOUP_TOKENS) if backbone.text else backbone.length
+    length = backbone.length
     scores = torch.stack([search.state.scores() for search in searches]).masked_fill(~backbone.allowed, -torch.inf)
     perturbed = _SOUP_SHARPNESS * scores + seeded.gumbel(seeded.fold(keys, 0), backbone.vocab_size)
     drawn = perturbed.topk(min(count * length, int(backbone.allowed.sum()))).indices
@@ -41,7 +40,7 @@ def scrambled(task: Task, searches: list[Search], count: int) -> Tensor:
 
 
 def probe_gradient(task: Task, searches: list[Search], probes: Tensor, shared: bool) -> Tensor:
-    """(batch, length, vocabulary) the mean gradient over each job's probes; summed over positions if `shared`."""
+    """(batch, length, vocabulary) the total gradient of each job's probes; summed over positions if `shared`."""
     batch, count, length = probes.shape
     owners = torch.arange(batch, device=probes.device).repeat_interleave(count)
     chunks = list(zip(owners.split(_PROBES_PER_CALL), probes.flatten(0, 1).split(_PROBES_PER_CALL), strict=True))

@@ -35,10 +35,7 @@ def test_every_way_of_saving_gives_the_same_jobs(tmp_path, name, content):
 
 
 def test_a_text_file_has_one_prompt_a_line(tmp_path):
-    assert read(tmp_path, "p.txt", "\ufeff0042\r\n\r\n  a\u2028b, c \n") == [
-        ("0042", {}),
-        ("a\u2028b, c", {}),
-    ]
+    assert read(tmp_path, "p.txt", "\ufeff0042\r\n\r\n  a\u2028b, c \n") == [("0042", {}), ("a\u2028b, c", {})]
 
 
 @pytest.mark.parametrize(

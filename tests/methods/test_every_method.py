@@ -70,16 +70,7 @@ def test_the_result_is_the_best_candidate_with_its_true_reward(method, sampler):
 @pytest.mark.parametrize("method", list(METHODS)[:6], indirect=True)  # the other rivals have a scale to set
 def test_the_rewards_scale_does_not_matter(method, sampler, scale):
     plain, scaled = (
-        run(
-            method,
-            toy_backbone(),
-            sampler,
-            Count(scale=each),
-            "abc",
-            8,
-            fluency=Count(4),
-            fluency_weight=0.37,
-        )
+        run(method, toy_backbone(), sampler, Count(scale=each), "abc", 8, fluency=Count(4), fluency_weight=0.37)
         for each in (1, scale)
     )
     assert [each.best.tokens.tolist() for each in plain] == [each.best.tokens.tolist() for each in scaled]

@@ -91,10 +91,7 @@ def test_on_digits_the_gradient_wins_and_its_shuffle_does_not(method):
 )
 @pytest.mark.parametrize(
     ("backbone", "sampler"),
-    [
-        (toy_backbone(20, 12, sharpness=1), Ancestral(3)),
-        (toy_backbone(20, 12, Absorbing(19), 1), Unmasking()),
-    ],
+    [(toy_backbone(20, 12, sharpness=1), Ancestral(3)), (toy_backbone(20, 12, Absorbing(19), 1), Unmasking())],
     ids=["uniform", "masked"],
 )
 def test_path_noise_beats_best_of_n(backbone, sampler, reward, sharing):

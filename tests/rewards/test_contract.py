@@ -8,11 +8,7 @@ from ddno_lightning.jobs import Job
 from ddno_lightning.rewards import Classifier, DigitReader, Linear, Samples, Similarity, Topic, WeightedSum
 from ddno_lightning.straight_through import one_hot
 
-JOBS = [
-    Job("2027", {"topic": "music"}),
-    Job("0013", {"topic": "fishing boats"}),
-    Job("9999", {"topic": "cat"}),
-]
+JOBS = [Job("2027", {"topic": "music"}), Job("0013", {"topic": "fishing boats"}), Job("9999", {"topic": "cat"})]
 REWARDS = {
     "topic": lambda c: Topic(c["nli"]),
     "encoder-decoder topic": lambda c: Topic(c["bart_nli"]),

@@ -8,16 +8,7 @@ from sklearn.datasets import load_digits
 from ddno_lightning import InputError
 from ddno_lightning.backbones import MaskedLM, TiledImages
 from ddno_lightning.jobs import Job
-from ddno_lightning.rewards import (
-    Classifier,
-    DigitReader,
-    Fluency,
-    Function,
-    Samples,
-    Similarity,
-    Topic,
-    WeightedSum,
-)
+from ddno_lightning.rewards import Classifier, DigitReader, Fluency, Function, Samples, Similarity, Topic, WeightedSum
 from ddno_lightning.rewards.deberta import skip_unused_distances
 from ddno_lightning.straight_through import one_hot
 from tests.toys import Count

@@ -43,10 +43,7 @@ def test_samples_match_enumeration(backbone, kind, theta, settings):
 
 @pytest.mark.parametrize(
     ("sampler", "moves"),
-    [
-        (Adaptive(2, temperature=0), exact.adaptive_moves),
-        (Ancestral(2, temperature=0), exact.ancestral_moves),
-    ],
+    [(Adaptive(2, temperature=0), exact.adaptive_moves), (Ancestral(2, temperature=0), exact.ancestral_moves)],
 )
 def test_zero_temperature_matches_enumeration(sampler, moves):
     backbone = toy_backbone(4, 3)

@@ -31,10 +31,7 @@ def assert_same_as_literal(sampler, algorithm, relaxation, seed, recompute=None,
     logits, theta, direction = normal(seed).requires_grad_(), normal(seed + 50).requires_grad_(), normal(99)
     state = tuned(backbone, sampler, relaxation, logits, noise, theta, recompute)
     epsilons = literal.fixed_gumbel(noise, sampler.steps, VOCAB)
-    ours, theirs = (
-        state.x.dense(VOCAB),
-        algorithm(backbone, sampler, relaxation, logits, noise, epsilons, theta),
-    )
+    ours, theirs = (state.x.dense(VOCAB), algorithm(backbone, sampler, relaxation, logits, noise, epsilons, theta))
 
     assert torch.equal(state.x.ids, theirs.argmax(-1))
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)

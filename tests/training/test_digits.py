@@ -24,10 +24,7 @@ def test_the_trainer_learns_and_its_folders_load(tmp_path):
     losses = [DenoiserTraining(network, Uniform()).loss(blank) for network in (trained, Transformer(DENOISER))]
     assert losses[0] < 0.6 * losses[1]
 
-    names = {
-        "backbone": {"name": str(tmp_path / "digits")},
-        "reward": {"name": str(tmp_path / "digit_reader")},
-    }
+    names = {"backbone": {"name": str(tmp_path / "digits")}, "reward": {"name": str(tmp_path / "digit_reader")}}
     assert 0 < steer("digits", ["1234"], iterations=2, **names)[0].reward < 1
     with pytest.raises(SystemExit, match="exists already"):
         train_digits(tmp_path)
