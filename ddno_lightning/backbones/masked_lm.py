@@ -14,7 +14,7 @@ from ddno_lightning.frozen import load_pretrained, max_tokens
 from ddno_lightning.jobs import Job
 from ddno_lightning.processes import Absorbing
 
-_WORD_OR_PUNCTUATION = re.compile(r" ([^\W\d_]{2,}|[aAI])|[.,]|'([stmd]|re|ve|ll)")
+_WORD_OR_PUNCTUATION = re.compile(r" ([^\W\d_]{2,}|[aAI])|[a-z]+|[.,]|'([stmd]|re|ve|ll)")
 
 
 class Prompts(NamedTuple):
@@ -35,8 +35,8 @@ class MaskedLM(Backbone):
         Args:
             name: A hub name or a folder.
             length: How many tokens to generate.
-            vocabulary: `words` draws only tokens that start a word, English contractions, commas and full stops.
-                It suits models that were trained on few masks, which garble word pieces when there are many.
+            vocabulary: `words` draws only words and their lower-case pieces, contractions, commas and full stops.
+                It suits models that were trained on few masks, which turn to symbols and blanks when there are many.
         """
         super().__init__()
         require_positive(length=length)

@@ -15,13 +15,17 @@ class Vocabulary:
         self.tokenizer = tokenizer
         self.size = size
         # Many tokenizers decode a text's first token differently, so a known word goes in front.
-        self._lead = tokenizer.encode("a", add_special_tokens=False)
+        self._lead = self.encode("a")
+        self.filler: int | None = tokenizer.pad_token_id  # decodes to nothing
 
     @cached_property
     def pieces(self) -> list[str]:
         """Each token's text, with a leading space if it starts a word. Special and unused ids are empty."""
         known = self._continuations([[token] for token in range(min(self.size, len(self.tokenizer)))])
         return known + [""] * (self.size - len(known))
+
+    def encode(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False)
 
     def decode(self, tokens: list[int]) -> str:
         return self._continuations([tokens])[0].strip()
@@ -35,7 +39,7 @@ class Vocabulary:
 
     def token(self, text: str) -> int:
         """The id of a text that is a single token."""
-        ids = self.tokenizer.encode(text, add_special_tokens=False)
+        ids = self.encode(text)
         require(len(ids) == 1, f"{text!r} must be one token, but is {len(ids)}.")
         return int(ids[0])
 

@@ -11,6 +11,7 @@ from ddno_lightning.methods.base import Method, is_usable, shuffled
 from ddno_lightning.methods.polish import polishing
 from ddno_lightning.methods.probes import probe_gradient, scrambled, token_soup
 from ddno_lightning.methods.search import Search
+from ddno_lightning.methods.spelling import planting, spell
 from ddno_lightning.methods.task import Task
 from ddno_lightning.noise import Noise
 from ddno_lightning.noise.path import PositionLogits, SharedLogits
@@ -19,6 +20,7 @@ from ddno_lightning.noise.path import PositionLogits, SharedLogits
 _SHARED_FROM_VOCAB_SIZE = 256
 _STRENGTH_FACTORS = (0.875, 1.0, 1.125)
 _FIRST_FRESH_SAMPLES = 4
+_SPELLING_ITERATION = 3
 _PROBES_WITH_GRADIENT, _PROBES_WITHOUT = 4, 64
 
 
@@ -40,6 +42,7 @@ class PathNoise(Method):
         fade: float | None = 20.0,
         lead_in: int = 4,
         polish: int = 2,
+        spelling: bool = True,
         probes: int | None = None,
         shuffle_gradient: bool = False,
     ) -> None:
@@ -52,6 +55,7 @@ class PathNoise(Method):
             fade: Shared: θ shrinks by a factor e for each `fade` nats that the text has spent on its favourites.
             lead_in: Shared: θ rises to full over this many positions, so that the text first follows its prompt.
             polish: Shared: how many iterations redraw a span of the best sample, after each fresh sample.
+            spelling: Shared, with a guide: look for a word of several tokens, and write some samples around it.
             probes: How many random sequences the reward reads for each fresh sample. They cost no denoiser
                 call. By default 4 when shared, and 64 for a reward with no gradient.
             shuffle_gradient: Permute the gradient, as a control.
@@ -61,7 +65,7 @@ class PathNoise(Method):
         require(min(lead_in, polish, probes or 0) >= 0, "lead_in, polish and probes must not be negative.")
         self.sharing, self.step_size, self.decay = sharing, step_size, decay
         self.strength, self.fade, self.lead_in, self.polish = strength, fade, lead_in, polish
-        self.probes, self.shuffle_gradient = probes, shuffle_gradient
+        self.spelling, self.probes, self.shuffle_gradient = spelling, probes, shuffle_gradient
 
     def check(self, task: Task) -> None:
         require(
@@ -97,10 +101,17 @@ class PathNoise(Method):
         noise = task.base_noise(searches)
         if not self._is_shared(task):
             return replace(noise, tilt=torch.stack([search.state.logits.detach() for search in searches]))
-        strength = self.strength * _STRENGTH_FACTORS[(searches[0].iteration - 1) % len(_STRENGTH_FACTORS)]
+        iteration = searches[0].iteration
+        strength = self.strength * _STRENGTH_FACTORS[(iteration - 1) % len(_STRENGTH_FACTORS)]
         tilt = torch.stack([search.state.tilt(strength) for search in searches])[:, None]
         noise = replace(noise, tilt=tilt, fade=self.fade, lead_in=self.lead_in)
-        return polishing(noise, searches) if is_polish else noise
+        if is_polish:
+            return polishing(noise, searches)
+        if self.spelling and iteration == _SPELLING_ITERATION:
+            for search in searches:
+                search.state.word = spell(task, search, search.state.scores())
+        # Every other fresh sample, in case the word was a wrong guess.
+        return planting(noise, [search.state.word for search in searches], self.lead_in) if iteration % 2 else noise
 
     def _learn(self, search: Search, gradients: list[Tensor]) -> None:
         for gradient in gradients:

@@ -22,6 +22,9 @@ def polishing(noise: Noise, searches: list[Search]) -> Noise:
     favour = noise.tilt[:, 0].gather(1, best)
     key_words = favour.topk(min(_KEY_WORDS, length)).indices
     is_key = torch.zeros_like(noise.clamped).scatter(1, key_words, True) & (favour > 0)
+    is_key |= torch.stack(
+        [torch.isin(row, row.new_tensor(each.state.word)) for row, each in zip(best, searches, strict=True)]
+    )
 
     centre = seeded.uniform(seeded.fold(noise.keys, Stream.SPAN), 1) * (length - 1)
     distance = (torch.arange(length, device=best.device) - centre).abs() + length * (is_key | noise.clamped)

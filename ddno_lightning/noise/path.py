@@ -34,12 +34,14 @@ class SharedLogits(nn.Module):
 
     Attributes:
         logits: (vocabulary,) the running sum of standardised gradients.
+        word: The tokens of a longer word that does better than any one token, if one has been found.
     """
 
     def __init__(self, allowed: Tensor) -> None:
         super().__init__()
         self.allowed = allowed
         self.logits = nn.Parameter(torch.zeros(len(allowed), device=allowed.device))
+        self.word: list[int] = []
 
     @torch.no_grad()
     def update(self, gradient: Tensor) -> None:

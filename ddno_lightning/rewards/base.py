@@ -95,6 +95,14 @@ class Reward(Frozen):
         )
         return Scores(reward, self.objective(reward))
 
+    def fragments(self, gradient: Tensor, backbone: Backbone, count: int) -> list[str]:
+        """The pieces of text that a gradient favours most: `count` that start a word, and `count` that go on.
+
+        `gradient` is over the backbone's allowed tokens, and centred. Pieces that start a word begin with a space.
+        Only a reward with a vocabulary of its own has any.
+        """
+        return []
+
     def check(self, job: Job) -> None:
         """Raise `InputError` if this job cannot be scored. It runs before any model loads."""
         job.require_fields(self.fields, type(self).__name__)

@@ -6,13 +6,15 @@ each generator token through that token's own text as the reward model would emb
 """
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ddno_lightning.backbones import Vocabulary
+from ddno_lightning.backbones import Backbone, Vocabulary
 from ddno_lightning.errors import InputError, require
 from ddno_lightning.frozen import max_tokens
 from ddno_lightning.rewards.base import Reward, Samples
@@ -24,6 +26,7 @@ class TextModelReward(Reward):
 
     model: Any
     tokenizer: Any
+    _inverse_gram: Tensor | None = None
     _translation: tuple[Vocabulary, Tensor] | None = None
 
     def encode(self, texts: Sequence[str], pairs: Sequence[str] | None = None, source: str = "A sample") -> Any:
@@ -68,6 +71,24 @@ class TextModelReward(Reward):
         with self._input_embeddings().register_forward_hook(add_carrier):
             return self.model(**inputs), inputs["attention_mask"]
 
+    def fragments(self, gradient: Tensor, backbone: Backbone, count: int) -> list[str]:
+        assert backbone.text is not None
+        # The gradient is the translation times one direction among this model's embeddings. Least squares
+        # recovers that direction, which ranks this model's own tokens.
+        translation = self._translate(backbone.text)
+        if self._inverse_gram is None:
+            self._inverse_gram = torch.linalg.pinv(translation[backbone.allowed].T.cov().double(), hermitian=True)
+        direction = (self._inverse_gram @ (gradient @ translation).double()).float()
+        order = (self._input_embeddings().weight @ direction).argsort(descending=True).tolist()
+        pieces = self._own_vocabulary.pieces
+        starts = (pieces[token] for token in order if pieces[token][:1] == " " and pieces[token][1:].isalpha())
+        others = (pieces[token] for token in order if pieces[token].isalpha())
+        return [*islice(starts, count), *islice(others, count)]
+
+    @cached_property
+    def _own_vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.tokenizer, len(self._input_embeddings().weight))
+
     def _input_embeddings(self) -> Any:
         encoder = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
         return encoder.get_input_embeddings()
@@ -80,6 +101,7 @@ class TextModelReward(Reward):
             ids = torch.tensor([token for part in parts for token in part], device=table.device)
             starts = torch.tensor([0] + [len(part) for part in parts[:-1]], device=table.device).cumsum(0)
             self._translation = vocabulary, F.embedding_bag(ids, table, starts, mode="mean")
+            self._inverse_gram = None
         return self._translation[1]
 
 

@@ -53,11 +53,11 @@ def test_spans_tile_the_decoded_text(checkpoints, name, text):
     assert [part.strip() for part in parts] == [vocabulary.pieces[token].strip() for token in tokens]
 
 
-def test_the_words_vocabulary_has_no_word_pieces(checkpoints):
+def test_the_words_vocabulary_has_no_symbols_or_blanks(checkpoints):
     backbone = MaskedLM(checkpoints["roberta"], vocabulary="words").prepare()
     allowed = {piece for piece, ok in zip(backbone.text.pieces, backbone.allowed, strict=True) if ok}
-    assert {" cat", " café", ".", "'t"} <= allowed
-    assert not {"at", "", "1", " "} & allowed
+    assert {" cat", " café", ".", "'t", "at"} <= allowed
+    assert not {"", "1", " ", "%"} & allowed
 
 
 @pytest.mark.parametrize(
