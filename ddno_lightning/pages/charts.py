@@ -31,6 +31,8 @@ def comparison_chart(methods: Mapping[str, Sequence[Result]]) -> bytes:
             axes.plot(grid, mean_curve(results, "best_reward", cost, grid), label=name, lw=1.5 if index else 3)
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.get_major_locator().set_params(subs=(1, 2, 5))
+        axes.tick_params("x", which="minor", labelbottom=False)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     return _png(figure)
 
