@@ -66,6 +66,7 @@ class FitCLI(LightningCLI):
                 parser_class=_Parser,
                 parser_kwargs={
                     "prog": "ddno fit",
+                    "usage": "ddno fit --config RECIPE [--config methods/NAME] [--data.prompts FILE] [--output DIR]",
                     "description": "Steer a frozen model toward a reward.",
                     "allow_abbrev": False,
                 },

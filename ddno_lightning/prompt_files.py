@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from ddno_lightning.errors import InputError, require
 MAX_FILE_BYTES = 256 * 2**20
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 20
+_CODE_FENCE = re.compile(r"```\w*([\r\n].*[\r\n])```", re.DOTALL)
 
 
 class Row(NamedTuple):
@@ -39,6 +41,8 @@ def read_rows(path: Path) -> list[Row]:
         line = error.object[: error.start].count(b"\n") + 1
         raise InputError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from error
     require("\0" not in text, f"{path} is not UTF-8 text. Save the file as UTF-8.")
+    if fenced := _CODE_FENCE.fullmatch(text.strip()):  # as pasted from a chat or a Markdown page
+        text = fenced[1]
     rows = list(reader(text, path)) if text.strip() else []
     require(len(rows) > 0, f"The prompt file {path} holds no prompts.")
     return rows

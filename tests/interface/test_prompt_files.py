@@ -22,6 +22,7 @@ def read(tmp_path, name, content):
         ("clean.csv", CLEAN),
         ("windows.CSV", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("old_mac.csv", CLEAN.replace("\n", "\r")),
+        ("pasted.csv", f"```csv\n{CLEAN}```\n"),
         ("unicode.csv", CLEAN.encode("utf-16")),
         ("titled.csv", "My prompts, 2027\n\n" + CLEAN.replace("prompt,topic", " Prompt , TOPIC,") + ",,\n\n"),
         ("semicolons.csv", 'sep=;\nprompt;topic\n"Zoë said ""hi"", twice";NA\n0042;"a\nb"\n'),

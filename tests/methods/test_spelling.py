@@ -30,7 +30,9 @@ class Wants(Reward):
 
 def steered(checkpoints, word, **settings):
     backbone, reward = MaskedLM(checkpoints["roberta"], 12, "words"), Function(lambda text: word in text)
-    return run(PathNoise(**settings), backbone, Unmasking(constraints=[NoRepeatedWords()]), reward, "a", 7, guide=Wants(word))[0], backbone.text
+    return run(
+        PathNoise(**settings), backbone, Unmasking(constraints=[NoRepeatedWords()]), reward, "a", 7, guide=Wants(word)
+    )[0], backbone.text
 
 
 @pytest.mark.parametrize(("word", "spelled"), [("catqx", " catqx"), ("cat", "")])
