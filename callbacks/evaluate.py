@@ -5,7 +5,7 @@ from typing import cast
 import lightning as L
 
 from ddno_lightning.callbacks.base import JobCallback
-from ddno_lightning.evaluation import Estimate, SampleMetric, evaluate
+from ddno_lightning.evaluation import Estimate, SampleMetric, check_jobs, evaluate
 from ddno_lightning.methods import Search
 from ddno_lightning.module import Steering
 from ddno_lightning.results import Result
@@ -24,9 +24,7 @@ class Evaluate(JobCallback):
         self._results: list[Result] = []
 
     def setup(self, trainer: L.Trainer, pl_module: L.LightningModule, stage: str) -> None:
-        for metric in self.metrics.values():
-            for job in cast(Steering, pl_module).data.jobs:
-                metric.check(job)
+        check_jobs(self.metrics, cast(Steering, pl_module).data.jobs)
 
     def on_job_end(self, module: Steering, search: Search, result: Result) -> None:
         self._results.append(result)

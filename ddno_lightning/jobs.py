@@ -40,6 +40,11 @@ class Job:
         identity = json.dumps([seed, self.prompt, self.fields, self.occurrence, self.sample], sort_keys=True)
         return int.from_bytes(hashlib.blake2b(identity.encode(), digest_size=8).digest(), signed=True)
 
+    @property
+    def row_key(self) -> int:
+        """The same for all jobs with this prompt and these fields."""
+        return Job(self.prompt, self.fields).key(0)
+
     def fill(self, template: str) -> str:
         """Put the prompt and the fields into a template such as `About {topic}.`"""
         return template.format_map(self.values)

@@ -9,6 +9,7 @@ from typing import Any
 
 from ddno_lightning.commands.comparison import Entry, goal_reward, table, unsteered
 from ddno_lightning.errors import InputError, require, require_positive
+from ddno_lightning.evaluation import check_jobs
 from ddno_lightning.fit import FitCLI
 from ddno_lightning.output_folder import OutputFolder, as_json
 from ddno_lightning.pages.charts import comparison_chart
@@ -79,9 +80,7 @@ class _Runner:
     def check(self, entry: Entry) -> None:
         """Refuse a method that cannot work now, not after the others have run."""
         cli = self._build([*self.flags, f"--config={entry.config}"])
-        for metric in cli.metrics.values():
-            for job in cli.datamodule.jobs:
-                metric.check(job)
+        check_jobs(cli.metrics, cli.datamodule.jobs)
         cli.model.load(cli.datamodule.jobs, cli.trainer)
 
     def run(self, entry: Entry, offset: int, seconds: float | None) -> list[Result]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ddno_lightning.commands.finished_run import open_run
 from ddno_lightning.errors import require
-from ddno_lightning.evaluation import estimate, evaluate
+from ddno_lightning.evaluation import check_jobs, estimate, evaluate
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -22,9 +22,7 @@ def main(arguments: Sequence[str]) -> None:
     cli, folder, results = open_run(options.folder, flags)
     require(bool(cli.metrics), f"{folder.config} has no `evaluation` section. Lay one over it with --config.")
     jobs = [result.job for result in results]
-    for metric in cli.metrics.values():
-        for job in jobs:
-            metric.check(job)
+    check_jobs(cli.metrics, jobs)
     figures = {"reward": estimate([result.reward for result in results], jobs)}
     figures |= evaluate(cli.metrics, cli.model.task.backbone, jobs, [result.tokens for result in results])
     for name, figure in figures.items():

@@ -2,7 +2,7 @@
 
 from ddno_lightning.evaluation.base import SampleMetric
 from ddno_lightning.evaluation.judges import GenerativePerplexity, Judge
-from ddno_lightning.evaluation.summary import Estimate, estimate, evaluate
+from ddno_lightning.evaluation.summary import Estimate, check_jobs, estimate, evaluate
 from ddno_lightning.evaluation.variety import DistinctNgrams, Diversity, Repetition, TokenEntropy
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Repetition",
     "SampleMetric",
     "TokenEntropy",
+    "check_jobs",
     "estimate",
     "evaluate",
 ]

@@ -29,6 +29,13 @@ class Estimate(NamedTuple):
         return f"{self.mean:{spec}}{interval}"
 
 
+def check_jobs(metrics: Mapping[str, SampleMetric], jobs: Sequence[Job]) -> None:
+    """Refuse jobs that a metric cannot measure, before any model loads."""
+    for metric in metrics.values():
+        for job in jobs:
+            metric.check(job)
+
+
 @torch.no_grad()
 def evaluate(
     metrics: Mapping[str, SampleMetric], backbone: Backbone, jobs: Sequence[Job], tokens: Sequence[list[int]]
@@ -51,7 +58,7 @@ def estimate(
     by_row: dict[int, list[float]] = defaultdict(list)
     for value, job in zip(values, jobs, strict=True):
         if value is not None and math.isfinite(value):
-            by_row[Job(job.prompt, job.fields).key(0)].append(value)
+            by_row[job.row_key].append(value)
     groups = list(by_row.values()) if len(by_row) != 1 else [[value] for value in by_row.popitem()[1]]
     if not groups:
         return None

@@ -11,7 +11,6 @@ from torchmetrics.utilities import dim_zero_cat
 
 from ddno_lightning.errors import require_positive
 from ddno_lightning.evaluation.base import SampleMetric
-from ddno_lightning.jobs import Job
 from ddno_lightning.rewards import Samples
 
 _CONTENT_WORD = re.compile(r"\w{4,}")
@@ -74,7 +73,7 @@ class Diversity(SampleMetric):
 
     def measure(self, samples: Samples) -> Tensor:
         """A sample's value depends on later updates, so its tokens are kept in its place."""
-        self.rows.append(torch.tensor([Job(job.prompt, job.fields).key(0) for job in samples.jobs]))
+        self.rows.append(torch.tensor([job.row_key for job in samples.jobs]))
         return samples.tokens
 
     def per_sample(self) -> Tensor:
