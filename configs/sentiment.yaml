@@ -17,10 +17,19 @@ model:
   reward:
     class_path: ddno_lightning.rewards.Classifier
     init_args: {name: distilbert/distilbert-base-uncased-finetuned-sst-2-english, label: "{sentiment}"}
+  guide: # the classifier alone is content with a faint mood, and similarity alone confuses opposites
+    class_path: ddno_lightning.rewards.WeightedSum
+    init_args:
+      weights: [40, 1]
+      rewards:
+        - class_path: ddno_lightning.rewards.Similarity
+          init_args: {target: "{sentiment}"}
+        - class_path: ddno_lightning.rewards.Classifier
+          init_args: {name: distilbert/distilbert-base-uncased-finetuned-sst-2-english, label: "{sentiment}"}
   fluency:
     class_path: ddno_lightning.rewards.Fluency
-  fluency_weight: 0.12
-  iterations: 8
+  fluency_weight: 0.2
+  iterations: 7
 data:
   prompts:
     - {prompt: "The car broke down an hour from home, in the rain.", sentiment: positive}

@@ -18,10 +18,11 @@ model:
     class_path: ddno_lightning.rewards.Topic
   guide:
     class_path: ddno_lightning.rewards.Similarity
+    init_args: {target: "about {topic}"}
   fluency:
     class_path: ddno_lightning.rewards.Fluency
-  fluency_weight: 0.12
-  iterations: 16
+  fluency_weight: 0.2
+  iterations: 13
 data:
   prompts:
     - {prompt: "The bus was late again, and Tomas had run out of things to read.", topic: astronomy}

@@ -1,4 +1,4 @@
 # Tuned for the sentiment recipe.
 model:
   method:
-    init_args: {scale: 6}
+    init_args: {scale: 1.5}

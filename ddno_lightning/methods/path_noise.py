@@ -8,10 +8,10 @@ from torch import Tensor
 
 from ddno_lightning.errors import require, require_positive
 from ddno_lightning.methods.base import Method, is_usable, shuffled
+from ddno_lightning.methods.phrases import key_phrases, planting
 from ddno_lightning.methods.polish import polishing
 from ddno_lightning.methods.probes import probe_gradient, scrambled, token_soup
 from ddno_lightning.methods.search import Search
-from ddno_lightning.methods.spelling import planting, spell
 from ddno_lightning.methods.task import Task
 from ddno_lightning.noise import Noise
 from ddno_lightning.noise.path import PositionLogits, SharedLogits
@@ -20,7 +20,9 @@ from ddno_lightning.noise.path import PositionLogits, SharedLogits
 _SHARED_FROM_VOCAB_SIZE = 256
 _STRENGTH_FACTORS = (0.875, 1.0, 1.125)
 _FIRST_FRESH_SAMPLES = 4
-_SPELLING_ITERATION = 3
+_FIRST_ROUNDS_WITH_GUIDE = 3
+_PHRASES_FROM_ITERATION = 2
+_STILL_LEADING = 8
 _PROBES_WITH_GRADIENT, _PROBES_WITHOUT = 4, 64
 
 
@@ -42,7 +44,7 @@ class PathNoise(Method):
         fade: float | None = 20.0,
         lead_in: int = 4,
         polish: int = 2,
-        spelling: bool = True,
+        phrases: bool = True,
         probes: int | None = None,
         shuffle_gradient: bool = False,
     ) -> None:
@@ -55,7 +57,7 @@ class PathNoise(Method):
             fade: Shared: θ shrinks by a factor e for each `fade` nats that the text has spent on its favourites.
             lead_in: Shared: θ rises to full over this many positions, so that the text first follows its prompt.
             polish: Shared: how many iterations redraw a span of the best sample, after each fresh sample.
-            spelling: Shared, with a guide: look for a word of several tokens, and write some samples around it.
+            phrases: Shared: look for the few words that earn the reward, and write most samples around them.
             probes: How many random sequences the reward reads for each fresh sample. They cost no denoiser
                 call. By default 4 when shared, and 64 for a reward with no gradient.
             shuffle_gradient: Permute the gradient, as a control.
@@ -65,7 +67,7 @@ class PathNoise(Method):
         require(min(lead_in, polish, probes or 0) >= 0, "lead_in, polish and probes must not be negative.")
         self.sharing, self.step_size, self.decay = sharing, step_size, decay
         self.strength, self.fade, self.lead_in, self.polish = strength, fade, lead_in, polish
-        self.spelling, self.probes, self.shuffle_gradient = spelling, probes, shuffle_gradient
+        self.phrases, self.probes, self.shuffle_gradient = phrases, probes, shuffle_gradient
 
     def check(self, task: Task) -> None:
         require(
@@ -80,22 +82,26 @@ class PathNoise(Method):
         return PositionLogits(backbone.length, backbone.allowed, self.step_size, self.decay)
 
     def iterate(self, task: Task, searches: list[Search]) -> None:
-        is_polish = self._is_shared(task) and self._is_polish(searches[0].iteration)
+        iteration = searches[0].iteration
+        is_polish = self._is_shared(task) and self._is_polish(iteration)
+        if iteration > 0 and not is_polish:
+            self._probe(task, searches)
         noise = self._noise(task, searches, is_polish)
         state = task.sample(searches, noise)
-        tokens, gradients = state.x.ids, []
         if task.steering.differentiable and not is_polish:
-            rewards, gradient = task.score_with_gradient(searches, tokens)
-            gradients.append(gradient)
+            rewards, gradient = task.score_with_gradient(searches, state.x.ids)
+            self._learn(searches, gradient)
         else:
-            rewards = task.score(searches, tokens)
-        task.offer(searches, tokens, rewards, state.kl, noise)
+            rewards = task.score(searches, state.x.ids)
+        task.offer(searches, state.x.ids, rewards, state.kl, noise)
 
-        if not is_polish and (count := self._probe_count(task)):
-            probes = token_soup(task, searches, count) if self._is_shared(task) else scrambled(task, searches, count)
-            gradients.append(probe_gradient(task, searches, probes, self._is_shared(task)))
-        for search, *rows in zip(searches, *gradients, strict=True):
-            self._learn(search, rows)
+    def _probe(self, task: Task, searches: list[Search]) -> None:
+        count, is_shared = self._probe_count(task), self._is_shared(task)
+        # A guide is cheap beside a sample, so it finds the way before the first tilted one.
+        rounds = _FIRST_ROUNDS_WITH_GUIDE if is_shared and task.guide and searches[0].iteration == 1 else 1
+        for turn in range(rounds if count else 0):
+            probes = token_soup(task, searches, count, turn) if is_shared else scrambled(task, searches, count)
+            self._learn(searches, probe_gradient(task, searches, probes, is_shared))
 
     def _noise(self, task: Task, searches: list[Search], is_polish: bool) -> Noise:
         noise = task.base_noise(searches)
@@ -107,14 +113,20 @@ class PathNoise(Method):
         noise = replace(noise, tilt=tilt, fade=self.fade, lead_in=self.lead_in)
         if is_polish:
             return polishing(noise, searches)
-        if self.spelling and iteration == _SPELLING_ITERATION:
-            for search in searches:
-                search.state.word = spell(task, search, search.state.scores())
-        # Every other fresh sample, in case the word was a wrong guess.
-        return planting(noise, [search.state.word for search in searches], self.lead_in) if iteration % 2 else noise
+        if not self.phrases or iteration < _PHRASES_FROM_ITERATION:
+            return noise
+        return planting(noise, [self._phrase(task, search) for search in searches], self.lead_in)
 
-    def _learn(self, search: Search, gradients: list[Tensor]) -> None:
-        for gradient in gradients:
+    def _phrase(self, task: Task, search: Search) -> list[int]:
+        """The next of the job's key phrases, which are sought again if the evidence has moved on."""
+        state, evidence = search.state, search.state.scores()
+        if state.leader is None or (evidence > evidence[state.leader]).sum() >= _STILL_LEADING:
+            state.leader, state.phrases = int(evidence.argmax()), key_phrases(task, search, evidence)
+        turns = [*state.phrases, *state.phrases, []]  # one goes without, in case they were a wrong guess
+        return turns[(search.iteration - _PHRASES_FROM_ITERATION) % len(turns)]
+
+    def _learn(self, searches: list[Search], gradients: Tensor) -> None:
+        for search, gradient in zip(searches, gradients, strict=True):
             if is_usable(search, gradient):
                 search.state.update(shuffled(search, gradient) if self.shuffle_gradient else gradient)
 

@@ -15,16 +15,17 @@ _GUMBEL_SCALE = 0.5
 
 
 def polishing(noise: Noise, searches: list[Search]) -> Noise:
-    """Clamp each best sample outside a random span. Its most favoured words stay too, as they earn the reward."""
+    """Clamp each best sample outside a random span. Its key phrase and favourite words stay too."""
     assert noise.tilt is not None
     best = torch.stack([search.best.tokens for search in searches])
     length = best.shape[1]
     favour = noise.tilt[:, 0].gather(1, best)
     key_words = favour.topk(min(_KEY_WORDS, length)).indices
     is_key = torch.zeros_like(noise.clamped).scatter(1, key_words, True) & (favour > 0)
-    is_key |= torch.stack(
-        [torch.isin(row, row.new_tensor(each.state.word)) for row, each in zip(best, searches, strict=True)]
-    )
+    for row, keys, search in zip(best, is_key, searches, strict=True):
+        for phrase in search.state.phrases:
+            for start in (row.unfold(0, len(phrase), 1) == row.new_tensor(phrase)).all(1).nonzero()[:, 0].tolist():
+                keys[start : start + len(phrase)] = True
 
     centre = seeded.uniform(seeded.fold(noise.keys, Stream.SPAN), 1) * (length - 1)
     distance = (torch.arange(length, device=best.device) - centre).abs() + length * (is_key | noise.clamped)

@@ -19,9 +19,9 @@ _SCRAMBLED_SHARE = 0.1
 _PROBES_PER_CALL = 32
 
 
-def token_soup(task: Task, searches: list[Search], count: int) -> Tensor:
+def token_soup(task: Task, searches: list[Search], count: int, turn: int) -> Tensor:
     """(batch, count, length) tokens, drawn in proportion to exp(score) without replacement while they last."""
-    backbone, keys = task.backbone, _keys(task, searches)
+    backbone, keys = task.backbone, seeded.fold(_keys(task, searches), turn)
     length = backbone.length
     scores = torch.stack([search.state.scores() for search in searches]).masked_fill(~backbone.allowed, -torch.inf)
     perturbed = _SOUP_SHARPNESS * scores + seeded.gumbel(seeded.fold(keys, 0), backbone.vocab_size)

@@ -22,6 +22,7 @@ class Candidate:
     Attributes:
         tokens: (length,) the generated ids.
         reward: The reward's ordinary score of exactly these tokens.
+        objective: That score on the reward's own unsaturated scale, such as a probability's log-odds.
         fluency: The recipe's weighted fluency term, or zero.
         kl: How far the noise was from the base model's.
         noise: What the sampler made it from.
@@ -30,6 +31,7 @@ class Candidate:
 
     tokens: Tensor
     reward: float
+    objective: float
     fluency: float
     kl: float
     noise: Noise
@@ -104,14 +106,15 @@ class Search:
         if not math.isfinite(candidate.reward):
             self.note("the reward of a sample was NaN or infinite, so that sample was passed over")
             return
-        self.lowest, self.highest = min(self.lowest, candidate.reward), max(self.highest, candidate.reward)
+        if math.isfinite(candidate.objective):
+            self.lowest, self.highest = min(self.lowest, candidate.objective), max(self.highest, candidate.objective)
         if not math.isfinite(self.best.reward) or self.merit(candidate) > self.merit(self.best):
             self.best = candidate
 
-    def merit(self, candidate: Candidate) -> float:
-        """Reward plus fluency. The reward counts in units of its range so far, so its scale does not matter."""
+    def merit(self, candidate: Candidate) -> tuple[float, float]:
+        """Objective plus fluency. The objective counts in units of its range so far, so its scale does not matter."""
         spread = self.highest - self.lowest
-        return ((candidate.reward - self.lowest) / spread if spread > 0 else 0.0) + candidate.fluency
+        return candidate.objective / (spread if spread > 0 else 1.0) + candidate.fluency, candidate.reward
 
     def end_iteration(self, seconds: float) -> None:
         self.seconds += seconds

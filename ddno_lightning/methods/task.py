@@ -29,7 +29,7 @@ class Task:
         reward: Scores and selects. With none, every sample scores zero.
         guide: Gives the gradient in the reward's place.
         fluency: A second score that counts only in selection.
-        fluency_weight: Its weight, against the range of a job's rewards.
+        fluency_weight: Its weight, against the range of the objective over a job's samples.
         seed: With the job itself, the source of all a job's randomness.
     """
 
@@ -153,7 +153,8 @@ class Task:
         if self.fluency is not None:
             fluency = self.fluency_weight * self._run(self.fluency, searches, tokens).reward
             fluency = fluency.nan_to_num(_WORST_FLUENCY, _WORST_FLUENCY, _WORST_FLUENCY)
-        scalars = zip(rewards.tolist(), fluency.tolist(), kl.tolist(), strict=True)
+        objectives = rewards if self.reward is None else self.reward.objective(rewards)
+        scalars = zip(rewards.tolist(), objectives.tolist(), fluency.tolist(), kl.tolist(), strict=True)
         for row, (search, values) in enumerate(zip(searches, scalars, strict=True)):
             own_noise = noise.row(row) if isinstance(noise, Noise) else noise[row]
             search.consider(Candidate(tokens[row].clone(), *values, own_noise, search.iteration))

@@ -34,14 +34,16 @@ class SharedLogits(nn.Module):
 
     Attributes:
         logits: (vocabulary,) the running sum of standardised gradients.
-        word: The tokens of a longer word that does better than any one token, if one has been found.
+        phrases: The tokens of the key phrases that the evidence has led to.
+        leader: The token with the most evidence when they were chosen.
     """
 
     def __init__(self, allowed: Tensor) -> None:
         super().__init__()
         self.allowed = allowed
         self.logits = nn.Parameter(torch.zeros(len(allowed), device=allowed.device))
-        self.word: list[int] = []
+        self.phrases: list[list[int]] = []
+        self.leader: int | None = None
 
     @torch.no_grad()
     def update(self, gradient: Tensor) -> None:

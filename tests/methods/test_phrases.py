@@ -4,7 +4,7 @@ import torch
 from ddno_lightning import Reward
 from ddno_lightning.backbones import MaskedLM
 from ddno_lightning.constraints import NoRepeatedWords
-from ddno_lightning.methods import PathNoise, spelling
+from ddno_lightning.methods import PathNoise, phrases, spelling
 from ddno_lightning.noise.path import standardised
 from ddno_lightning.rewards import Function, Similarity
 from ddno_lightning.samplers import Unmasking
@@ -35,14 +35,15 @@ def steered(checkpoints, word, **settings):
     )[0], backbone.text
 
 
-@pytest.mark.parametrize(("word", "spelled"), [("catqx", " catqx"), ("cat", "")])
-def test_a_word_of_several_tokens_is_found_planted_and_kept(word, spelled, checkpoints, monkeypatch):
+@pytest.mark.parametrize("word", ["catqx", "cat"])
+def test_the_key_word_is_found_given_a_neighbour_planted_and_kept(word, checkpoints, monkeypatch):
     found = []
     monkeypatch.setattr(spelling, "_LEAST_PROBABILITY", 0)  # a random model knows no words
-    monkeypatch.setattr(PathNoise, "finish", lambda self, task, searches: found.extend(searches[0].state.word))
+    monkeypatch.setattr(PathNoise, "finish", lambda self, task, searches: found.extend(searches[0].state.phrases))
     search, vocabulary = steered(checkpoints, word)
-    assert found == vocabulary.encode(spelled)
-    assert [record.reward for record in search.history][5:] == [1, 1]  # the polishing iterations
+    assert [vocabulary.decode(phrase).split()[1:] for phrase in found] == [[word], [word]]
+    assert found[0] != found[1]
+    assert [record.reward for record in search.history][2:] == [1] * 5  # planted, and then polished
 
 
 def test_a_word_that_the_backbone_does_not_expect_is_dropped(checkpoints, monkeypatch):
@@ -52,7 +53,7 @@ def test_a_word_that_the_backbone_does_not_expect_is_dropped(checkpoints, monkey
 
 def test_planting_clamps_each_word_whole_and_spares_other_clamps():
     base = Unmasking(clamped={-1: 0}).base_noise(toy_backbone(length=10), keys(40))
-    noise = spelling.planting(base, [[5, 6, 5], []] * 20, lead_in=2)
+    noise = phrases.planting(base, [[5, 6, 5], []] * 20, lead_in=2)
     assert all(
         row[keep].tolist() == [5, 6, 5, 0] for row, keep in zip(noise.start[::2], noise.clamped[::2], strict=True)
     )
