@@ -22,7 +22,7 @@ model:
   fluency:
     class_path: ddno_lightning.rewards.Fluency
   fluency_weight: 0.2
-  iterations: 13
+  iterations: 14
 data:
   prompts:
     - {prompt: "The bus was late again, and Tomas had run out of things to read.", topic: astronomy}

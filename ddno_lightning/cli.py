@@ -12,6 +12,7 @@ COMMANDS = {
     "fit": "steer a model toward a reward",
     "compare": "run several methods for equal time, side by side",
     "evaluate": "measure a finished run with held-out metrics",
+    "geneval": "lay a finished run out for GenEval's scorer, or score it approximately",
     "replay": "run saved noise again, and picture how it was found",
 }
 

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
@@ -32,6 +33,14 @@ TRAINER_DEFAULTS = {
     "enable_checkpointing": False,
     "enable_model_summary": False,
 }
+
+
+@dataclass
+class Sweep:
+    """One flag, such as `model.method.scale`, and the values to try."""
+
+    flag: str
+    values: list[int | float | str]
 
 
 class _Parser(LightningArgumentParser):
@@ -85,6 +94,9 @@ class FitCLI(LightningCLI):
             type=dict[str, SampleMetric],
             default={},
             help="Held-out metrics by name, for `ddno evaluate` and `ddno compare`.",
+        )
+        parser.add_argument(
+            "--sweep", type=Sweep | None, help="Values of one flag, which `ddno compare` tries in turn."
         )
         parser.link_arguments("seed_everything", "model.seed", compute_fn=int)
 

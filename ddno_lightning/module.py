@@ -35,6 +35,7 @@ class Steering(L.LightningModule):
         guide: Reward | None = None,
         fluency: Reward | None = None,
         fluency_weight: float = 0.1,
+        raw_reward: bool = False,
         iterations: int | None = 50,
         max_seconds: float | None = None,
         target_reward: float | None = None,
@@ -48,7 +49,9 @@ class Steering(L.LightningModule):
             reward: Scores the samples and selects the best.
             guide: A smoother reward, which gives the gradient in the reward's place.
             fluency: A second score, such as a log-likelihood, that counts only in selecting the best sample.
-            fluency_weight: What one unit of fluency is worth, as a share of the range of a job's rewards.
+            fluency_weight: What one unit of fluency is worth, as a share of the range of a job's objective.
+            raw_reward: Steer and select by the reward's own value, as the paper does, not by its objective, such as
+                a probability's log-odds.
             iterations: How many candidates a job gets, the unoptimised one included.
             max_seconds: Each job's budget of wall time. A batch of B jobs gets B times as much.
             target_reward: A job stops as soon as its best sample reaches this.
@@ -58,7 +61,7 @@ class Steering(L.LightningModule):
         if backbone is None:
             raise InputError("There is no model to steer. Give a recipe, as in --config topic, or --model.backbone.")
         self.automatic_optimization = False
-        self.task = Task(backbone, sampler or Ancestral(), reward, guide, fluency, fluency_weight, seed)
+        self.task = Task(backbone, sampler or Ancestral(), reward, guide, fluency, fluency_weight, seed, raw_reward)
         self.method = method or PathNoise()
         self.budget = Budget(iterations, max_seconds, target_reward)
         self.noise = nn.ModuleList()

@@ -5,6 +5,8 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
+from tests.upstream.published import write_all
+
 CORPUS = [
     "The cat sat on the mat, and the dog ran to the river.",
     "This text is about music. This text is about fishing boats.",
@@ -61,6 +63,12 @@ def checkpoints(tmp_path_factory):
         model_class(config).save_pretrained(root / name)
         tokenizer.save_pretrained(root / name)
     return {name: str(root / name) for name in builds}
+
+
+@pytest.fixture(scope="session")
+def published(tmp_path_factory):
+    """Folders by name, in the layouts of the published models."""
+    return write_all(tmp_path_factory.mktemp("published"))
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """The interface of a frozen denoiser."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -9,7 +9,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ddno_lightning.backbones.pixels import GreyLevels
 from ddno_lightning.backbones.text import Vocabulary
 from ddno_lightning.errors import InputError
 from ddno_lightning.frozen import Frozen
@@ -27,7 +26,9 @@ class Backbone(Frozen):
         uses_time: False lets a sampler skip a call whose tokens have not changed.
         forbidden: Ids that are never drawn. The mask token need not be listed.
         text: Turns tokens into text, if they are text.
-        pixels: Turns tokens into an image, if they are one.
+        pixels: Turns one-hot tokens into images in [0, 1], if they are images.
+        block_length: The most positions that the model can generate at a time.
+        sees_ahead: False if a position cannot depend on the tokens to its right.
     """
 
     vocab_size: int
@@ -36,7 +37,9 @@ class Backbone(Frozen):
     uses_time: bool = True
     forbidden: Sequence[int] = ()
     text: Vocabulary | None = None
-    pixels: GreyLevels | None = None
+    pixels: Callable[[Tensor], Tensor] | None = None
+    block_length: int | None = None
+    sees_ahead: bool = True
 
     def embedding_table(self) -> Tensor | None:
         """The (vocabulary, width) input embeddings. With none, `forward` gets ids, and no gradient enters it."""
@@ -66,6 +69,22 @@ class Backbone(Frozen):
     def condition(self, prompts: Sequence[str]) -> Any:
         """Do the work on the prompts that all steps share, such as tokenising them or filling a cache."""
         return None
+
+    def blank(self, prompts: Sequence[str]) -> Any:
+        """The context that classifier-free guidance moves away from."""
+        return self.condition([""] * len(prompts))
+
+    def continued(self, context: Any, ids: Tensor, embeddings: Tensor | None) -> Any:
+        """The context once these first positions are finished, for a model that treats them apart."""
+        return context
+
+    def fed_back(self, context: Any, logits: Tensor) -> Any:
+        """The context with the last step's prediction of the block, for a model that reads its own."""
+        return context
+
+    def reveal_ranks(self, context: Any) -> Tensor | int:
+        """(batch, length) whole numbers, if masks of lower rank must be revealed first."""
+        return 0
 
     def check(self, job: Job) -> None:
         """Raise `InputError` if the loaded model cannot run this job."""

@@ -7,11 +7,10 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ddno_lightning.backbones.base import Backbone
+from ddno_lightning.backbones.pretrained import Pretrained
 from ddno_lightning.backbones.text import Vocabulary
-from ddno_lightning.errors import require, require_positive
-from ddno_lightning.frozen import load_pretrained, max_tokens
-from ddno_lightning.jobs import Job
+from ddno_lightning.checkpoints import load_pretrained, max_tokens
+from ddno_lightning.errors import require
 from ddno_lightning.processes import Absorbing
 
 _WORD_OR_PUNCTUATION = re.compile(r" ([^\W\d_]{2,}|[aAI])|[a-z]+|[.,]|'([stmd]|re|ve|ll)")
@@ -25,7 +24,7 @@ class Prompts(NamedTuple):
     slots: Tensor
 
 
-class MaskedLM(Backbone):
+class MaskedLM(Pretrained):
     """Fills a run of mask tokens placed after the prompt."""
 
     uses_time = False
@@ -38,9 +37,8 @@ class MaskedLM(Backbone):
             vocabulary: `words` draws only words and their lower-case pieces, contractions, commas and full stops.
                 It suits models that were trained on few masks, which turn to symbols and blanks when there are many.
         """
-        super().__init__()
-        require_positive(length=length)
-        self.name, self.length, self.vocabulary = name, length, vocabulary
+        super().__init__(name, length)
+        self.vocabulary = vocabulary
 
     def load(self) -> None:
         from transformers import AutoModelForMaskedLM
@@ -53,23 +51,17 @@ class MaskedLM(Backbone):
         usable = _WORD_OR_PUNCTUATION.fullmatch if self.vocabulary == "words" else bool
         self.forbidden = [token for token, piece in enumerate(self.text.pieces) if not usable(piece)]
         self._opening, self._closing = self._special_tokens()
+        self.limit = max_tokens(self.model, self.tokenizer) - len(self._closing)
         self._head = self._split_off_head()
 
-    def check(self, job: Job) -> None:
-        limit = max_tokens(self.model, self.tokenizer)
-        room = limit - self.length - len(self._opening + self._closing)
-        used = len(self._encode(job.prompt))
-        require(
-            used <= room,
-            f"{job.source}: the prompt has {used} tokens, but '{self.name}' takes {limit} in all, which leaves "
-            f"{max(room, 0)} beside {self.length} new ones. Shorten it, or lower --model.backbone.length.",
-        )
+    def prompt_ids(self, prompt: str) -> list[int]:
+        return self._opening + self.encode(prompt)
 
     def token_vectors(self) -> Tensor:
         return self.model.get_input_embeddings().weight[: self.vocab_size]
 
     def condition(self, prompts: Sequence[str]) -> Prompts:
-        prefixes = [self._opening + self._encode(prompt) for prompt in prompts]
+        prefixes = [self.prompt_ids(prompt) for prompt in prompts]
         masks = [self.tokenizer.mask_token_id] * self.length
         rows = [prefix + masks + self._closing for prefix in prefixes]
         padded = self.tokenizer.pad({"input_ids": rows}, padding_side="right", return_tensors="pt").to(self.device)
@@ -83,10 +75,6 @@ class MaskedLM(Backbone):
 
     def head(self, features: Tensor) -> Tensor:
         return self._head(features)
-
-    def _encode(self, prompt: str) -> list[int]:
-        # A prompt that spells out "<mask>" is text, not a mask.
-        return self.tokenizer.encode(prompt, add_special_tokens=False, split_special_tokens=True, verbose=False)
 
     def _special_tokens(self) -> tuple[list[int], list[int]]:
         """What the tokenizer puts before and after a text."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from ddno_lightning.commands.comparison import Entry, goal_reward, table, unsteered
 from ddno_lightning.errors import InputError, require, require_positive
@@ -36,7 +37,12 @@ def main(arguments: Sequence[str]) -> None:
         "sets the time of the others. `best_of_n:10` gets ten times that time.",
     )
     parser.add_argument("--seeds", type=int, default=3, help="How many seeds, counting from --seed_everything.")
-    parser.add_argument("--equal", choices=["time", "iterations"], default="time", help="What the methods share.")
+    parser.add_argument(
+        "--equal",
+        choices=["time", "iterations"],
+        default="time",
+        help="With `iterations`, each method runs for what its own config says.",
+    )
     parser.add_argument("--output", type=Path, help="The folder for the runs and the page.")
     options, flags = parser.parse_known_args(arguments)
     require_positive(seeds=options.seeds)
@@ -45,6 +51,7 @@ def main(arguments: Sequence[str]) -> None:
     entries = [_entry(text) for text in options.methods]
     require(len({entry.name for entry in entries}) == len(entries), "--methods holds two of the same name.")
     runner = _Runner(flags, output)
+    entries = [each for entry in entries for each in runner.swept(entry, options.equal == "iterations")]
     for entry in entries:
         runner.check(entry)
     for offset in range(options.seeds):
@@ -77,15 +84,36 @@ class _Runner:
         self.cli = self._build(self.flags)
         self.first_seed = int(self.cli.config.seed_everything)
 
+    def swept(self, entry: Entry, may_count: bool) -> list[Entry]:
+        """One entry for each value of the config's `sweep`. Numbers of iterations share the longest run."""
+        sweep = FitCLI([*self.flags, f"--config={entry.config}"]).config_init.sweep
+        if sweep is None or (sweep.flag == "model.iterations" and not may_count):
+            return [entry]
+        require(len(sweep.values) > 0, f"The sweep of {entry.config} has no values.")
+        if sweep.flag == "model.iterations":
+            is_valid = all(isinstance(value, int) and value > 0 for value in sweep.values)
+            require(is_valid, f"The sweep of {entry.config} must hold whole numbers above zero.")
+            return [replace(entry, flags=(f"--{sweep.flag}={max(sweep.values)}",), stops=tuple(sweep.values))]
+        return [
+            replace(
+                entry,
+                name=f"{entry.name}-{quote(str(value), safe='')}",
+                flags=(f"--{sweep.flag}={value}",),
+                results=[],
+                base_seconds=[],
+            )
+            for value in sweep.values
+        ]
+
     def check(self, entry: Entry) -> None:
         """Refuse a method that cannot work now, not after the others have run."""
-        cli = self._build([*self.flags, f"--config={entry.config}"])
+        cli = self._build([*self.flags, f"--config={entry.config}", *entry.flags])
         check_jobs(cli.metrics, cli.datamodule.jobs)
         cli.model.load(cli.datamodule.jobs, cli.trainer)
 
     def run(self, entry: Entry, offset: int, seconds: float | None) -> list[Result]:
         seed = self.first_seed + offset
-        flags = [*self.flags, f"--config={entry.config}", f"--seed_everything={seed}"]
+        flags = [*self.flags, f"--config={entry.config}", *entry.flags, f"--seed_everything={seed}"]
         if seconds is not None:
             flags += ["--model.iterations=null", f"--model.max_seconds={seconds}"]
         cli, folder = self._build(flags), OutputFolder(self.output / entry.name / f"seed-{seed}")

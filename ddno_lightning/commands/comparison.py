@@ -21,11 +21,15 @@ class Entry:
 
     Attributes:
         base_seconds: For each result, the first method's mean time under the same seed. Empty if it was not timed.
+        flags: What a sweep sets, after the config.
+        stops: Numbers of iterations that each get a row, read from the same runs.
     """
 
     name: str
     config: str
     multiple: float
+    flags: tuple[str, ...] = ()
+    stops: tuple[int, ...] = ()
     results: list[Result] = field(default_factory=list)
     base_seconds: list[float] = field(default_factory=list)
 
@@ -53,7 +57,9 @@ def table(entries: Sequence[Entry], metrics: Mapping[str, SampleMetric], backbon
     for entry in entries:
         results, to_goal = entry.results, seconds_to_reach(entry.results, goal)
         if not entry.base_seconds:
-            rows.append(row(entry.name, results, [len(result.history) - 1 for result in results], to_goal))
+            for stop in entry.stops or [None]:
+                label = entry.name if stop is None else f"{entry.name}, iterations {stop}"
+                rows.append(row(label, results, [len(result.history[:stop]) - 1 for result in results], to_goal))
             continue
         for multiple in sorted({min(1.0, entry.multiple), entry.multiple}):
             label = entry.name if multiple == 1 else f"{entry.name}, {multiple:g}× time"

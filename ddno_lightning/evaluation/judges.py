@@ -28,7 +28,10 @@ class Judge(SampleMetric):
         self.reward.check(job)
 
     def measure(self, samples: Samples) -> Tensor:
-        scores = self.reward.prepare(samples.tokens.device).score(samples).reward
+        self.reward.prepare(samples.tokens.device)
+        for job in samples.jobs:
+            self.reward.check_loaded(job)
+        scores = self.reward.score(samples).reward
         return scores if self.threshold is None else scores > self.threshold
 
 

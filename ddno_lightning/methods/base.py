@@ -49,10 +49,10 @@ class Method(ABC):
         return
 
 
-def is_usable(search: Search, gradient: Tensor) -> bool:
-    """Whether a job can learn from this gradient. If not, the user hears why."""
+def is_usable(search: Search, gradient: Tensor, telling_iteration: int = 0) -> bool:
+    """Whether a job can learn from this gradient. If not, the user hears why; of a zero, only once."""
     largest = float(gradient.abs().max())
-    if largest == 0 and search.iteration == 0:
+    if largest == 0 and search.iteration == telling_iteration:
         search.note("the gradient was zero, so it could not steer; a guide may help")
     if not math.isfinite(largest):
         search.note("the gradient was NaN or infinite, so the best sample so far was kept")

@@ -15,6 +15,7 @@ def score_alone(task: Task, search: Search, texts: Iterable[str], scorer: Scorer
     """The score of each text with nothing around it. Those that the sampler could not write are left out."""
     backbone = task.backbone
     assert backbone.text is not None
+    assert backbone.text.filler is not None
     rows = {text: backbone.text.encode(text) for text in texts}
     rows = {text: row for text, row in rows.items() if len(row) <= backbone.length // 2 and backbone.allowed[row].all()}
     if not rows:

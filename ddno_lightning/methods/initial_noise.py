@@ -41,6 +41,7 @@ class InitialNoise(Method):
         kl_reduction: Literal["mean", "sum"] = "mean",
         clip_norm: float | None = 1.0,
         adam_epsilon: float = 1e-8,
+        logit_limit: float | None = None,
         path_learning_rate: float | None = None,
         shuffle_gradient: bool = False,
         recompute: bool | None = None,
@@ -57,6 +58,7 @@ class InitialNoise(Method):
             kl_reduction: How the KL of the positions is combined. Eq. 11 sums it.
             clip_norm: The largest norm of one job's gradient.
             adam_epsilon: Lower it if a small `clip_norm` brings the gradient's entries near it.
+            logit_limit: Clamp the logits to plus or minus this after each step.
             path_learning_rate: Also train path logits for each position, at this step size. Not in the paper.
             shuffle_gradient: Permute the reward's gradient, as a control.
             recompute: Run each step again in the backward pass, to save memory. By default, only as needed.
@@ -67,6 +69,7 @@ class InitialNoise(Method):
             reward_weight=reward_weight,
             clip_norm=clip_norm,
             adam_epsilon=adam_epsilon,
+            logit_limit=logit_limit,
             path_learning_rate=path_learning_rate,
         )
         require(kl_weight >= 0, f"kl_weight must not be negative, but is {kl_weight}.")
@@ -74,7 +77,7 @@ class InitialNoise(Method):
         self.relaxation, self.gumbel = relaxation, gumbel
         self.reward_weight, self.kl_weight, self.kl_reduction = reward_weight, kl_weight, kl_reduction
         self.clip_norm, self.adam_epsilon = clip_norm, adam_epsilon
-        self.path_learning_rate = path_learning_rate
+        self.logit_limit, self.path_learning_rate = logit_limit, path_learning_rate
         self.shuffle_gradient, self.recompute = shuffle_gradient, recompute
 
     def surrogate(self) -> Relaxation:
@@ -163,6 +166,8 @@ class InitialNoise(Method):
             if self.clip_norm is not None:
                 nn.utils.clip_grad_norm_(trainable.parameters(), self.clip_norm)
             trainable.optimizer.step()
+            if self.logit_limit is not None:
+                trainable.initial.logits.detach().clamp_(-self.logit_limit, self.logit_limit)
         elif self.gumbel != "fresh":
             search.done = True  # with the same logits and noise, every later iteration would be this one
         trainable.optimizer.zero_grad()

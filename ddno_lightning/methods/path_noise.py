@@ -9,7 +9,7 @@ from torch import Tensor
 from ddno_lightning.errors import require, require_positive
 from ddno_lightning.methods.base import Method, is_usable, shuffled
 from ddno_lightning.methods.phrases import key_phrases, planting
-from ddno_lightning.methods.polish import polishing
+from ddno_lightning.methods.polish import new_ending, offer_if_smoother, polishing
 from ddno_lightning.methods.probes import probe_gradient, scrambled, token_soup
 from ddno_lightning.methods.search import Search
 from ddno_lightning.methods.task import Task
@@ -23,6 +23,7 @@ _FIRST_FRESH_SAMPLES = 4
 _FIRST_ROUNDS_WITH_GUIDE = 3
 _PHRASES_FROM_ITERATION = 2
 _STILL_LEADING = 8
+_SHARE_BESIDE_PHRASE = 0.6
 _PROBES_WITH_GRADIENT, _PROBES_WITHOUT = 4, 64
 
 
@@ -43,7 +44,7 @@ class PathNoise(Method):
         strength: float = 16.0,
         fade: float | None = 20.0,
         lead_in: int = 4,
-        polish: int = 2,
+        polish: int = 4,
         phrases: bool = True,
         probes: int | None = None,
         shuffle_gradient: bool = False,
@@ -88,9 +89,12 @@ class PathNoise(Method):
             self._probe(task, searches)
         noise = self._noise(task, searches, is_polish)
         state = task.sample(searches, noise)
-        if task.steering.differentiable and not is_polish:
+        if is_polish:
+            offer_if_smoother(task, searches, state, noise)
+            return
+        if task.steering.differentiable:
             rewards, gradient = task.score_with_gradient(searches, state.x.ids)
-            self._learn(searches, gradient)
+            self._learn(searches, gradient, -1 if self._probe_count(task) else 0)  # probes may yet find a way
         else:
             rewards = task.score(searches, state.x.ids)
         task.offer(searches, state.x.ids, rewards, state.kl, noise)
@@ -101,33 +105,42 @@ class PathNoise(Method):
         rounds = _FIRST_ROUNDS_WITH_GUIDE if is_shared and task.guide and searches[0].iteration == 1 else 1
         for turn in range(rounds if count else 0):
             probes = token_soup(task, searches, count, turn) if is_shared else scrambled(task, searches, count)
-            self._learn(searches, probe_gradient(task, searches, probes, is_shared))
+            self._learn(searches, probe_gradient(task, searches, probes, is_shared), 1)
 
     def _noise(self, task: Task, searches: list[Search], is_polish: bool) -> Noise:
         noise = task.base_noise(searches)
         if not self._is_shared(task):
             return replace(noise, tilt=torch.stack([search.state.logits.detach() for search in searches]))
         iteration = searches[0].iteration
+        plants = self.phrases and task.backbone.sees_ahead and iteration >= _PHRASES_FROM_ITERATION and not is_polish
+        phrases = [self._phrase(task, search) if plants else [] for search in searches]
         strength = self.strength * _STRENGTH_FACTORS[(iteration - 1) % len(_STRENGTH_FACTORS)]
-        tilt = torch.stack([search.state.tilt(strength) for search in searches])[:, None]
-        noise = replace(noise, tilt=tilt, fade=self.fade, lead_in=self.lead_in)
+        # A phrase earns most of the reward, and a full tilt would stuff the text around it with like words.
+        shares = [
+            _SHARE_BESIDE_PHRASE if phrase or (is_polish and each.state.phrases) else 1
+            for each, phrase in zip(searches, phrases, strict=True)
+        ]
+        tilt = torch.stack([each.state.tilt(strength * share) for each, share in zip(searches, shares, strict=True)])
+        noise = replace(noise, tilt=tilt[:, None], fade=self.fade, lead_in=self.lead_in)
         if is_polish:
-            return polishing(noise, searches)
-        if not self.phrases or iteration < _PHRASES_FROM_ITERATION:
-            return noise
-        return planting(noise, [self._phrase(task, search) for search in searches], self.lead_in)
+            return (polishing if task.backbone.sees_ahead else new_ending)(noise, searches)
+        return planting(noise, phrases, self.lead_in) if plants else noise
 
     def _phrase(self, task: Task, search: Search) -> list[int]:
         """The next of the job's key phrases, which are sought again if the evidence has moved on."""
         state, evidence = search.state, search.state.scores()
         if state.leader is None or (evidence > evidence[state.leader]).sum() >= _STILL_LEADING:
             state.leader, state.phrases = int(evidence.argmax()), key_phrases(task, search, evidence)
-        turns = [*state.phrases, *state.phrases, []]  # one goes without, in case they were a wrong guess
+        turns: list[list[int]] = [
+            *state.phrases,
+            *state.phrases,
+            [],
+        ]  # one goes without, in case they were a wrong guess
         return turns[(search.iteration - _PHRASES_FROM_ITERATION) % len(turns)]
 
-    def _learn(self, searches: list[Search], gradients: Tensor) -> None:
+    def _learn(self, searches: list[Search], gradients: Tensor, telling_iteration: int) -> None:
         for search, gradient in zip(searches, gradients, strict=True):
-            if is_usable(search, gradient):
+            if is_usable(search, gradient, telling_iteration):
                 search.state.update(shuffled(search, gradient) if self.shuffle_gradient else gradient)
 
     def _is_shared(self, task: Task) -> bool:

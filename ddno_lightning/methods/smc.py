@@ -111,6 +111,7 @@ class SMC(Method):
             values = task.objective(rows, task.sampler.guess_clean(run, state, step)).view(-1, self.particles)
             kept = lineages.resample(values, seeded.fold(keys, Stream.RESAMPLE, step))
             x = Rows.of(Draw(state.x.ids[kept]), task.backbone.embedding_table())
+            run.follow(x)
             return replace(state, x=x, features=state.features[kept], memo=None)
 
         return rows, noise, task.sample(rows, noise, intervene=resample), lineages

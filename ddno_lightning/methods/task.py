@@ -31,6 +31,7 @@ class Task:
         fluency: A second score that counts only in selection.
         fluency_weight: Its weight, against the range of the objective over a job's samples.
         seed: With the job itself, the source of all a job's randomness.
+        raw_reward: Use each reward's own value where its objective would be used.
     """
 
     backbone: Backbone
@@ -40,6 +41,7 @@ class Task:
     fluency: Reward | None = None
     fluency_weight: float = 0.1
     seed: int = 0
+    raw_reward: bool = False
 
     @property
     def steering(self) -> Reward:
@@ -71,7 +73,7 @@ class Task:
         self, jobs: Sequence[Job], device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32
     ) -> None:
         """Load the backbone, and check the sampler and the jobs against it."""
-        self.backbone.prepare(device).to(dtype)
+        self.backbone.prepare(device, dtype)
         for name in ("vocab_size", "length"):
             require(hasattr(self.backbone, name), f"{type(self.backbone).__name__} must set self.{name}.")
         self.sampler.check(self.backbone)
@@ -145,15 +147,26 @@ class Task:
         return scores if self.guide is None and blend is None else self.score(searches, tokens), gradient
 
     @torch.no_grad()
+    def weighted_fluency(self, searches: list[Search], tokens: Tensor) -> Tensor:
+        """(batch,) the fluency term of selection, or zeros."""
+        if self.fluency is None:
+            return torch.zeros(len(searches))
+        fluency = self.fluency_weight * self._run(self.fluency, searches, tokens).reward
+        return fluency.nan_to_num(_WORST_FLUENCY, _WORST_FLUENCY, _WORST_FLUENCY)
+
+    @torch.no_grad()
     def offer(
-        self, searches: list[Search], tokens: Tensor, rewards: Tensor, kl: Tensor, noise: Noise | list[Noise]
+        self,
+        searches: list[Search],
+        tokens: Tensor,
+        rewards: Tensor,
+        kl: Tensor,
+        noise: Noise | list[Noise],
+        fluency: Tensor | None = None,
     ) -> None:
         """Put each row before its job as a candidate."""
-        fluency = torch.zeros(len(searches))
-        if self.fluency is not None:
-            fluency = self.fluency_weight * self._run(self.fluency, searches, tokens).reward
-            fluency = fluency.nan_to_num(_WORST_FLUENCY, _WORST_FLUENCY, _WORST_FLUENCY)
-        objectives = rewards if self.reward is None else self.reward.objective(rewards)
+        fluency = self.weighted_fluency(searches, tokens) if fluency is None else fluency
+        objectives = rewards if self.reward is None or self.raw_reward else self.reward.objective(rewards)
         scalars = zip(rewards.tolist(), objectives.tolist(), fluency.tolist(), kl.tolist(), strict=True)
         for row, (search, values) in enumerate(zip(searches, scalars, strict=True)):
             own_noise = noise.row(row) if isinstance(noise, Noise) else noise[row]
@@ -167,7 +180,8 @@ class Task:
     def _run(self, reward: Reward, searches: list[Search], tokens: Tensor, relaxed: Tensor | None = None) -> Scores:
         for search in searches:
             search.reward_calls += reward is self.reward
-        return reward.score(Samples([search.job for search in searches], tokens, self.backbone, relaxed))
+        scores = reward.score(Samples([search.job for search in searches], tokens, self.backbone, relaxed))
+        return scores._replace(objective=scores.reward) if self.raw_reward else scores
 
     def _rewards(self) -> dict[str, Reward]:
         roles = {"reward": self.reward, "guide": self.guide, "fluency": self.fluency}

@@ -52,12 +52,15 @@ class Samples:
         return self.backbone.pixels(self.one_hot)
 
     @cached_property
-    def decoded(self) -> list[str] | list[Image.Image]:
-        """What the user gets: the texts, or PIL images if the backbone draws."""
-        if self.backbone.pixels is None:
-            return self.texts
+    def pictures(self) -> list[Image.Image]:
+        """`images` as the user gets them."""
         pixels = (self.images.detach() * 255).round().to("cpu", torch.uint8).permute(0, 2, 3, 1)
         return [Image.fromarray(image.squeeze(-1).numpy()) for image in pixels]
+
+    @property
+    def decoded(self) -> list[str] | list[Image.Image]:
+        """The texts, or the pictures if the backbone draws."""
+        return self.texts if self.backbone.pixels is None else self.pictures
 
 
 class Scores(NamedTuple):

@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from ddno_lightning.checkpoints import load_pretrained, max_tokens
 from ddno_lightning.errors import require
-from ddno_lightning.frozen import load_pretrained, max_tokens
 from ddno_lightning.rewards.base import Reward, Samples
 
 

@@ -3,7 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from ddno_lightning.frozen import load_pretrained
+from ddno_lightning.checkpoints import load_pretrained
 from ddno_lightning.jobs import Job, template_fields
 from ddno_lightning.rewards.base import Samples
 from ddno_lightning.rewards.text_model import TextModelReward
@@ -34,7 +34,8 @@ class Similarity(TextModelReward):
         self.encode([job.fill(self.target)], source=job.source)
 
     def forward(self, samples: Samples) -> Tensor:
-        output, mask = self.run_model(samples)
+        inputs = self.encode(samples.texts)
+        output, mask = self.run_model(samples, inputs), inputs["attention_mask"]
         targets = self.encode([job.fill(self.target) for job in samples.jobs])
         wanted = _pooled(self.model(**targets).last_hidden_state, targets["attention_mask"])
         return F.cosine_similarity(_pooled(output.last_hidden_state, mask), wanted)

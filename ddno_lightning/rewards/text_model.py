@@ -15,28 +15,39 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ddno_lightning.backbones import Backbone, Vocabulary
+from ddno_lightning.backbones.text import chat
+from ddno_lightning.checkpoints import max_tokens
 from ddno_lightning.errors import InputError, require
-from ddno_lightning.frozen import max_tokens
 from ddno_lightning.rewards.base import Reward, Samples
 from ddno_lightning.straight_through import straight_through
+
+_PLACEHOLDER = "<response>"
 
 
 class TextModelReward(Reward):
     """A subclass loads `model` and `tokenizer`, and calls `run_model`."""
 
+    precision = torch.float32
     model: Any
     tokenizer: Any
     _inverse_gram: Tensor | None = None
     _translation: tuple[Vocabulary, Tensor] | None = None
 
-    def encode(self, texts: Sequence[str], pairs: Sequence[str] | None = None, source: str = "A sample") -> Any:
-        """Tokenise for the model. A text that is too long is refused, not cut."""
+    def encode(
+        self,
+        texts: Sequence[str],
+        pairs: Sequence[str] | None = None,
+        source: str = "A sample",
+        templated: bool = False,
+    ) -> Any:
+        """Tokenise for the model; a `templated` text brings its own special tokens. One too long is refused."""
         inputs = self.tokenizer(
             list(texts),
             None if pairs is None else list(pairs),
             padding=True,
             padding_side="right",
-            split_special_tokens=True,
+            add_special_tokens=not templated,
+            split_special_tokens=not templated,
             verbose=False,
             return_tensors="pt",
         )
@@ -44,24 +55,26 @@ class TextModelReward(Reward):
         require(length <= limit, f"{source} gives {type(self).__name__} {length} tokens, but it takes {limit}.")
         return inputs.to(self.model.device)
 
-    def run_model(
-        self, samples: Samples, prefixes: Sequence[str] | None = None, pairs: Sequence[str] | None = None
-    ) -> tuple[Any, Tensor]:
-        """The model's output and attention mask for each prefix + continuation, with its pair if given."""
+    def run_model(self, samples: Samples, inputs: Any, starts: Sequence[int] | int = 0, sequence: int = 0) -> Any:
+        """The model's output, with a gradient for the samples.
+
+        Args:
+            samples: What is being scored.
+            inputs: What `encode` made of texts that hold the samples.
+            starts: The character at which each sample begins.
+            sequence: 1 if the samples are in the second text of a pair.
+        """
         vocabulary = samples.backbone.text
         if vocabulary is None:
             raise InputError(f"{type(self).__name__} scores text, but {type(samples.backbone).__name__} makes none.")
-        prefixes = prefixes or [""] * len(samples.jobs)
-        inputs = self.encode([prefix + text for prefix, text in zip(prefixes, samples.texts, strict=True)], pairs)
         if samples.relaxed is None or not samples.relaxed.requires_grad:
-            return self.model(**inputs), inputs["attention_mask"]
+            return self.model(**inputs)
 
         require(inputs.is_fast, f"{type(self).__name__}'s tokenizer gives no character offsets, so it has no gradient.")
         translation = self._translate(vocabulary)
         zeros = translation.new_zeros(*samples.tokens.shape, translation.shape[1])
-        offsets = [len(prefix) for prefix in prefixes]
         spans = torch.tensor([vocabulary.spans(row) for row in samples.tokens.tolist()])
-        overlap = _overlap(inputs, spans + torch.tensor(offsets)[:, None, None]).to(zeros)
+        overlap = _overlap(inputs, spans + torch.tensor(starts).view(-1, 1, 1), sequence).to(zeros)
         carrier = overlap @ straight_through(zeros, samples.relaxed, translation)
 
         # A hook, since models that find their last token from the ids cannot be given embeddings instead.
@@ -69,7 +82,13 @@ class TextModelReward(Reward):
             return embeddings + carrier
 
         with self._input_embeddings().register_forward_hook(add_carrier):
-            return self.model(**inputs), inputs["attention_mask"]
+            return self.model(**inputs)
+
+    def encode_chats(self, prompts: Sequence[str], responses: Sequence[str], source: str = "A sample") -> Any:
+        """`encode` for conversations in the model's chat template, and the character at which each response begins."""
+        starts = [chat(self.tokenizer, prompt, _PLACEHOLDER).rindex(_PLACEHOLDER) for prompt in prompts]
+        texts = [chat(self.tokenizer, *turns) for turns in zip(prompts, responses, strict=True)]
+        return self.encode(texts, source=source, templated=True), starts
 
     def fragments(self, gradient: Tensor, backbone: Backbone, count: int) -> list[str]:
         assert backbone.text is not None
@@ -105,11 +124,11 @@ class TextModelReward(Reward):
         return self._translation[1]
 
 
-def _overlap(inputs: Any, spans: Tensor) -> Tensor:
+def _overlap(inputs: Any, spans: Tensor, sequence: int) -> Tensor:
     """(batch, reward tokens, generator tokens): the share of each reward token's characters from each position."""
     own = torch.tensor(
         [
-            [span if sequence == 0 else (0, 0) for span, sequence in zip(row.offsets, row.sequence_ids, strict=True)]
+            [span if part == sequence else (0, 0) for span, part in zip(row.offsets, row.sequence_ids, strict=True)]
             for row in inputs.encodings
         ]
     )

@@ -30,10 +30,10 @@ class WeightedSum(Reward):
             f"WeightedSum has {len(rewards)} rewards but {len(self.weights)} weights.",
         )
 
-    def prepare(self, device: torch.device | str = "cpu") -> Self:
+    def prepare(self, device: torch.device | str = "cpu", dtype: torch.dtype | None = None) -> Self:
         for reward in self.rewards:
-            reward.prepare(device)
-        return super().prepare(device)
+            reward.prepare(device, dtype)
+        return super().prepare(device, dtype)
 
     def check(self, job: Job) -> None:
         for reward in self.rewards:

@@ -7,8 +7,9 @@ import torch
 
 from ddno_lightning.backbones import Backbone
 from ddno_lightning.errors import require, require_positive
-from ddno_lightning.samplers.base import OnGrid, Rollout, State
+from ddno_lightning.samplers.base import OnGrid
 from ddno_lightning.samplers.overwriting import Overwriting, Selection
+from ddno_lightning.samplers.rollout import Rollout, State
 
 
 class Adaptive(Overwriting, OnGrid):
@@ -17,7 +18,7 @@ class Adaptive(Overwriting, OnGrid):
     def __init__(self, steps: int = 64, **kwargs: Any) -> None:
         """
         Args:
-            steps: The number of steps from noise to data.
+            steps: The number of steps from noise to data, for each block.
         """
         super().__init__(**kwargs)
         require_positive(steps=steps)
@@ -25,7 +26,8 @@ class Adaptive(Overwriting, OnGrid):
 
     def check(self, backbone: Backbone) -> None:
         super().check(backbone)
-        masks, updates = backbone.length - len(self.clamped), self.steps * self.updates_per_step
+        masks = min(self.blocks(backbone)[0].stop, backbone.length - len(self.clamped))
+        updates = self.steps * self.updates_per_step
         require(
             backbone.process.mask_id is None or updates >= masks,
             f"steps × updates_per_step is {updates}, which would leave some of the {masks} masks in place.",
@@ -43,11 +45,15 @@ class Adaptive(Overwriting, OnGrid):
 
     @torch.no_grad()
     def _select(self, run: Rollout, state: State) -> Selection:
-        p, ids = self.logits(run, state).softmax(-1), state.x.ids
+        is_whole = run.block == slice(0, run.backbone.length)
+        p, ids = (
+            self.logits(run, state, None if is_whole else run.block_positions).softmax(-1),
+            state.x.ids[:, run.block],
+        )
         score = p.amax(-1) - p.gather(-1, ids[..., None])[..., 0]
         # π is constant under uniform noise, and zero for a revealed token under absorbing noise.
-        free = run.free(ids)
+        free = run.free(state.x.ids)[:, run.block]
         # A stable sort breaks ties the same way on every device and in every batch.
         order = score.masked_fill(~free, -1).argsort(descending=True, stable=True)
         positions = order[:, : self.updates_per_step]
-        return Selection(positions, free.gather(1, positions))
+        return Selection(positions + run.block.start, free.gather(1, positions))

@@ -1,9 +1,8 @@
-"""What all samplers share: their state, and how logits become a draw."""
+"""What all samplers share: how a prediction becomes the distribution of a draw."""
 
 import copy
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -11,59 +10,12 @@ from torch import Tensor
 from ddno_lightning.backbones import Backbone
 from ddno_lightning.errors import require, require_positive
 from ddno_lightning.noise import Noise, seeded
+from ddno_lightning.noise.kl import kl_divergence
 from ddno_lightning.noise.seeded import Stream
 from ddno_lightning.samplers.filters import keep_top_k, keep_top_p
-from ddno_lightning.samplers.relaxation import Draw, Relaxation
-
-
-@dataclass(frozen=True)
-class State:
-    """A batch part of the way from noise to data.
-
-    Attributes:
-        x: The sequences.
-        kl: (batch,) the sum of KL(tilted ‖ untilted) over the draws so far.
-        denoiser_calls: How often the network has run.
-        features: f_θ(x_t, t) before the head, once it is known for this state.
-        guidance: (batch, length, vocabulary) is added to the logits of the coming update.
-        memo: Whatever else a sampler can reuse in its next step.
-    """
-
-    x: Any
-    kl: Tensor
-    denoiser_calls: int = 0
-    features: Any = None
-    guidance: Tensor | None = None
-    memo: Any = None
-
-
-@dataclass(frozen=True)
-class Rollout:
-    """What stays the same during one run of a sampler.
-
-    Attributes:
-        contexts: The backbone's view of the prompts, and for classifier-free guidance, of their absence.
-    """
-
-    backbone: Backbone
-    contexts: list[Any]
-    noise: Noise
-    relaxation: Relaxation
-
-    @property
-    def start(self) -> Draw:
-        return Draw(self.noise.start, self.noise.soft_start)
-
-    def free(self, ids: Tensor) -> Tensor:
-        """(batch, length) true where a token may still change."""
-        mask_id = self.backbone.process.mask_id
-        return ~self.noise.clamped if mask_id is None else ~self.noise.clamped & (ids == mask_id)
-
-    def draw(self, logits: Tensor, step: int, positions: Tensor, greedy: bool = False) -> Draw:
-        """Draw from (batch, rows, vocabulary) logits, with the Gumbel noise of those positions at that step."""
-        if self.noise.gumbel_scale and not greedy:
-            logits = logits.add(self.noise.gumbel_at(step, positions, logits.shape[-1]), alpha=self.noise.gumbel_scale)
-        return self.relaxation.draw(logits)
+from ddno_lightning.samplers.relaxation import Relaxation
+from ddno_lightning.samplers.rollout import Rollout, State
+from ddno_lightning.samplers.sequences import Rows
 
 
 class Sampler(ABC):
@@ -76,6 +28,8 @@ class Sampler(ABC):
         top_p: float | None = None,
         clamped: dict[int, int | str] | None = None,
         guidance_scale: float = 0.0,
+        block_length: int | None = None,
+        within_top_p: bool = False,
     ) -> None:
         """
         Args:
@@ -84,16 +38,23 @@ class Sampler(ABC):
             top_p: Draw only from the most likely tokens that together hold this much probability.
             clamped: Positions that hold a given token throughout, as an id or as text. −1 is the last.
             guidance_scale: s in classifier-free guidance: ℓ = (1 + s)·ℓ_prompt − s·ℓ_no prompt. It doubles the calls.
+            block_length: Generate this many positions at a time, from left to right. Steps count for each block.
+            within_top_p: Leave out the token that takes the total past `top_p`, as BD3-LM does.
         """
         require(temperature >= 0, f"temperature must not be negative, but is {temperature}.")
         require(top_p is None or 0 < top_p <= 1, f"top_p must be above 0 and at most 1, but is {top_p}.")
-        require_positive(top_k=top_k)
+        require_positive(top_k=top_k, block_length=block_length)
         self.temperature, self.top_k, self.top_p = temperature, top_k, top_p
         self.clamped, self.guidance_scale = clamped or {}, guidance_scale
+        self.block_length, self.within_top_p = block_length, within_top_p
+
+    def blocks(self, backbone: Backbone) -> list[slice]:
+        size = min(each for each in (self.block_length, backbone.block_length, backbone.length) if each)
+        return [slice(start, min(start + size, backbone.length)) for start in range(0, backbone.length, size)]
 
     @abstractmethod
     def step_range(self, run: Rollout) -> range:
-        """The steps of this run."""
+        """The steps of this block."""
 
     @abstractmethod
     def with_steps(self, steps: int, length: int) -> "Sampler":
@@ -103,9 +64,10 @@ class Sampler(ABC):
     def time(self, run: Rollout, state: State, step: int) -> Tensor:
         """(batch,) t at this step."""
 
-    @abstractmethod
     def begin(self, run: Rollout) -> State:
         """The state before the first step."""
+        x = Rows.of(run.start, run.backbone.embedding_table())
+        return State(x, torch.zeros_like(run.noise.keys, dtype=torch.float32))
 
     @abstractmethod
     def update(self, run: Rollout, state: State, step: int) -> State:
@@ -116,7 +78,8 @@ class Sampler(ABC):
         if state.features is not None:
             return state
         inputs, t = state.x.ids if state.x.embeddings is None else state.x.embeddings, self.time(run, state, step)
-        features = torch.stack([run.backbone(inputs, t, context) for context in run.contexts], dim=2)
+        outputs = [run.backbone(inputs, t, context) for context in run.contexts]
+        features = torch.stack(outputs, dim=2) if len(outputs) > 1 else outputs[0][:, :, None]
         return replace(state, features=features, denoiser_calls=state.denoiser_calls + len(run.contexts))
 
     def logits(self, run: Rollout, state: State, positions: Tensor | None = None) -> Tensor:
@@ -128,24 +91,34 @@ class Sampler(ABC):
         # Forbidden tokens are −∞ in both.
         return logits + self.guidance_scale * (logits - unconditional[0]).nan_to_num(0.0)
 
-    def tempered_logits(self, run: Rollout, state: State, positions: Tensor | None = None) -> Tensor:
-        """`logits` at the sampler's temperature, with the state's guidance."""
-        logits = self.logits(run, state, positions)
-        if self.temperature not in (0, 1):
-            logits = logits / self.temperature
+    def tempered(
+        self, logits: Tensor, state: State, positions: Tensor | None = None, temperature: float | None = None
+    ) -> Tensor:
+        """`logits` at the sampler's temperature or at this one, with the state's guidance."""
+        temperature = temperature or self.temperature
+        if temperature not in (0, 1):
+            logits = logits / temperature
         if state.guidance is None:
             return logits
         return logits + (state.guidance if positions is None else _rows(state.guidance, positions))
 
+    def tilted(self, run: Rollout, state: State, logits: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits of (batch, rows) positions plus θ, and each row's KL(tilted ‖ untilted)."""
+        if run.noise.tilt is None:
+            return logits, torch.zeros_like(logits[..., 0])
+        tilted = logits + run.noise.tilt_at(positions, state.x.ids)
+        return tilted, kl_divergence(tilted.softmax(-1), logits.softmax(-1))
+
     def guess_clean(self, run: Rollout, state: State, step: int) -> Tensor:
-        """(batch, length) one draw of the finished tokens from this step's prediction."""
-        logits = self.tempered_logits(run, state)
+        """(batch, length) the tokens, with one draw of this block's finished ones from the step's prediction."""
+        positions = run.block_positions
+        logits = self.tempered(self.logits(run, state, positions), state, positions)
         guess = logits.argmax(-1)
         if self.temperature > 0:
             cumulative = self.filtered(logits).softmax(-1).cumsum(-1)
             uniforms = seeded.uniform(seeded.fold(run.noise.keys, Stream.GUESS, step), logits.shape[1])
             guess = torch.searchsorted(cumulative, uniforms[..., None] * cumulative[..., -1:])[..., 0]
-        return torch.where(run.free(state.x.ids), guess, state.x.ids)
+        return torch.where(run.free(state.x.ids), state.x.ids.scatter(1, positions, guess), state.x.ids)
 
     def is_real(self, relaxation: Relaxation) -> bool:
         """Whether this relaxation leaves the tokens as the real sampler draws them."""
@@ -165,7 +138,7 @@ class Sampler(ABC):
         return Noise(keys, start, clamped)
 
     def filtered(self, logits: Tensor) -> Tensor:
-        return keep_top_p(keep_top_k(logits, self.top_k), self.top_p)
+        return keep_top_p(keep_top_k(logits, self.top_k), self.top_p, self.within_top_p)
 
     def _clamps(self, backbone: Backbone) -> dict[int, int]:
         clamps = {}
@@ -195,6 +168,14 @@ class OnGrid(Sampler):
 
     def time(self, run: Rollout, state: State, step: int) -> Tensor:
         return torch.full_like(run.noise.keys, step / self.steps, dtype=torch.float32)
+
+
+def require_masks(sampler: Sampler, backbone: Backbone) -> None:
+    require(
+        backbone.process.mask_id is not None,
+        f"The {type(sampler).__name__} sampler needs a masked model, and {type(backbone).__name__} is none. "
+        "Use --model.sampler Ancestral or Adaptive.",
+    )
 
 
 def _rows(values: Tensor, positions: Tensor) -> Tensor:

@@ -1,17 +1,20 @@
 """The one sampling loop."""
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from torch.utils.checkpoint import checkpoint
 
 from ddno_lightning.backbones import Backbone
 from ddno_lightning.noise import Noise
-from ddno_lightning.samplers.base import Rollout, Sampler, State
+from ddno_lightning.samplers.base import Sampler
 from ddno_lightning.samplers.memory import ActivationMeter
 from ddno_lightning.samplers.relaxation import REAL, Relaxation
+from ddno_lightning.samplers.rollout import Rollout, State
 
 Intervention = Callable[[Rollout, State, int], State]
-"""Sees each step's prediction before its update, and may add guidance or resample the rows."""
+"""Sees each prediction before its update, with the count of steps so far. It may add guidance or resample rows."""
 
 
 def sample(
@@ -35,24 +38,30 @@ def sample(
         recompute: Whether the backward pass runs each step again instead of keeping its activations. By
             default the first step is measured, and as many steps are kept as fit in memory.
         intervene: A method's hand in each step.
-        unconditional: The prompts that classifier-free guidance moves away from. By default, empty ones.
+        unconditional: The prompts that classifier-free guidance moves away from. By default, the backbone's blank.
     """
-    conditions = [prompts, unconditional or [""] * len(prompts)] if sampler.guidance_scale else [prompts]
-    run = Rollout(backbone, [backbone.condition(each) for each in conditions], noise, relaxation)
+    contexts = [backbone.condition(prompts)]
+    if sampler.guidance_scale:
+        is_blank = not unconditional or not any(unconditional)
+        contexts.append(backbone.blank(prompts) if is_blank else backbone.condition(unconditional or ()))
+    whole = Rollout(backbone, contexts, noise, relaxation)
 
-    def advance(state: State, step: int) -> State:
+    def advance(run: Rollout, state: State, step: int, taken: int) -> State:
         state = sampler.predict(run, state, step)
-        return sampler.update(run, intervene(run, state, step) if intervene else state, step)
+        return sampler.update(run, intervene(run, state, taken) if intervene else state, step)
 
-    state, steps = sampler.begin(run), sampler.step_range(run)
-    kept = 0 if recompute and noise.requires_grad else len(steps)
-    for taken, step in enumerate(steps):
-        if taken == 0 and recompute is None and noise.requires_grad:
-            with ActivationMeter(backbone) as meter:
-                state = advance(state, step)
-            kept = meter.steps_that_fit()
-        elif taken < kept:
-            state = advance(state, step)
-        else:
-            state = checkpoint(advance, state, step, use_reentrant=False, preserve_rng_state=False)
+    state, taken = sampler.begin(whole), 0
+    kept = 0 if recompute and noise.requires_grad else math.inf
+    for block in sampler.blocks(backbone):
+        run, state = whole.within(block, state.x), replace(state, features=None, memo=None)
+        for step in sampler.step_range(run):
+            if taken == 0 and recompute is None and noise.requires_grad:
+                with ActivationMeter(backbone) as meter:
+                    state = advance(run, state, step, taken)
+                kept = meter.steps_that_fit()
+            elif taken < kept:
+                state = advance(run, state, step, taken)
+            else:
+                state = checkpoint(advance, run, state, step, taken, use_reentrant=False, preserve_rng_state=False)
+            taken += 1
     return state

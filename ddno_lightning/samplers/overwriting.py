@@ -1,6 +1,7 @@
 """Samplers that overwrite a few chosen positions at each step (Eq. 16)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
@@ -9,9 +10,8 @@ from torch import Tensor
 from ddno_lightning.backbones import Backbone
 from ddno_lightning.constraints import Constraint
 from ddno_lightning.errors import require_positive
-from ddno_lightning.noise.kl import kl_divergence
-from ddno_lightning.samplers.base import Rollout, Sampler, State
-from ddno_lightning.samplers.sequences import Rows
+from ddno_lightning.samplers.base import Sampler
+from ddno_lightning.samplers.rollout import Rollout, State
 
 
 class Selection(NamedTuple):
@@ -39,22 +39,16 @@ class Overwriting(Sampler):
         for constraint in self.constraints:
             constraint.prepare(backbone)
 
-    def begin(self, run: Rollout) -> State:
-        x = Rows.of(run.start, run.backbone.embedding_table())
-        return State(x, torch.zeros_like(run.noise.keys, dtype=torch.float32))
-
     def overwrite(self, run: Rollout, state: State, step: int, chosen: Selection) -> State:
         """Draw the chosen positions in turn, so that each draw's constraints and tilt see the ones before."""
         backbone, x, kl = run.backbone, state.x, state.kl
         places = torch.arange(backbone.length, device=x.ids.device)
-        rows = self.tempered_logits(run, state, chosen.positions)
+        rows = self.tempered(self.logits(run, state, chosen.positions), state, chosen.positions)
         for logits, position, active in zip(*(part.split(1, dim=1) for part in (rows, *chosen)), strict=True):
             for constraint in self.constraints:
                 logits = constraint.restrict(logits, x.ids, position)
-            if run.noise.tilt is not None:
-                tilted = logits + run.noise.tilt_at(position, x.ids)
-                kl = kl + (kl_divergence(tilted.softmax(-1), logits.softmax(-1)) * active)[:, 0]
-                logits = tilted
+            logits, row_kl = self.tilted(run, replace(state, x=x), logits, position)
+            kl = kl + (row_kl * active)[:, 0]
             draw = run.draw(self.filtered(logits), step, position, greedy=self.temperature == 0)
             x = x.overwrite((places == position) & active, draw, backbone.embedding_table())
         return State(x, kl, state.denoiser_calls)

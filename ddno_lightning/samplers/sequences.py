@@ -45,6 +45,17 @@ class Rows:
         """Eq. 13 for the real sampler, with no gradient."""
         return self.of(Draw(torch.where(mask > 0, draw.ids, self.ids)), table)
 
+    def replacing(self, block: slice, here: Tensor, draw: Draw, table: Tensor | None) -> Self:
+        """Take a hard draw of a block where the (batch, block) mask `here` is true. Do not mix with `overwrite`."""
+        ids, soft = self.ids.clone(), self.draws[0].soft
+        ids[:, block] = torch.where(here, draw.ids, ids[:, block])
+        if draw.soft is not None and soft is None:
+            soft = draw.soft.new_zeros(*ids.shape, draw.soft.shape[-1])
+        if soft is not None:
+            rows = torch.where(here[..., None], 0.0 if draw.soft is None else draw.soft, soft[:, block])
+            soft = soft.slice_scatter(rows, 1, block.start, block.stop)
+        return self.of(Draw(ids, soft), table)
+
     def dense(self, vocab_size: int) -> Tensor:
         if len(self.draws) == 1:
             return self.draws[0].dense(vocab_size)

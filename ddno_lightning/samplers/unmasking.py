@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from ddno_lightning.backbones import Backbone
-from ddno_lightning.errors import require
 from ddno_lightning.noise import seeded
 from ddno_lightning.noise.seeded import Stream
-from ddno_lightning.samplers.base import Rollout, Sampler, State
+from ddno_lightning.samplers.base import Sampler, require_masks
 from ddno_lightning.samplers.overwriting import Overwriting, Selection
+from ddno_lightning.samplers.rollout import Rollout, State
 
 
 class Unmasking(Overwriting):
@@ -28,11 +28,7 @@ class Unmasking(Overwriting):
 
     def check(self, backbone: Backbone) -> None:
         super().check(backbone)
-        require(
-            backbone.process.mask_id is not None,
-            f"The Unmasking sampler needs a masked model, and {type(backbone).__name__} is none. "
-            "Use --model.sampler Ancestral or Adaptive.",
-        )
+        require_masks(self, backbone)
 
     def step_range(self, run: Rollout) -> range:
         return range(math.ceil(int(run.free(run.noise.start).sum(1).max()) / self.updates_per_step))
@@ -59,6 +55,7 @@ class Unmasking(Overwriting):
 
     def _at_random(self, run: Rollout, state: State) -> Selection:
         masked = run.free(state.x.ids)
-        priority = seeded.uniform(seeded.fold(run.noise.keys, Stream.ORDER), masked.shape[1]) + ~masked
-        positions = priority.argsort(stable=True)[:, : self.updates_per_step]
+        priority = seeded.uniform(seeded.fold(run.noise.keys, Stream.ORDER), masked.shape[1])
+        priority = priority.double() + run.backbone.reveal_ranks(run.prompts[0])
+        positions = priority.masked_fill(~masked, math.inf).argsort(stable=True)[:, : self.updates_per_step]
         return Selection(positions, masked.gather(1, positions))

@@ -7,7 +7,7 @@ from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
 from ddno_lightning.backbones.transformer import Transformer
-from ddno_lightning.processes import Process
+from ddno_lightning.processes import Mixture
 
 
 class ScheduledTraining(L.LightningModule):
@@ -29,7 +29,7 @@ class DenoiserTraining(ScheduledTraining):
     """Teaches a network the posterior of Eq. 3, by cross-entropy on corrupted examples."""
 
     def __init__(
-        self, network: Transformer, process: Process, learning_rate: float = 3e-3, weight_decay: float = 0.1
+        self, network: Transformer, process: Mixture, learning_rate: float = 3e-3, weight_decay: float = 0.1
     ) -> None:
         super().__init__(learning_rate, weight_decay)
         self.network, self.process = network, process

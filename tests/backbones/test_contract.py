@@ -5,16 +5,20 @@ from dataclasses import replace
 import pytest
 import torch
 
-from ddno_lightning.backbones import MaskedLM, TiledImages
+from ddno_lightning.backbones import CausalLM, MaskedLM, TiledImages
 from ddno_lightning.samplers import Adaptive, Ancestral, sample
 from tests.toys import IdsOnly, keys, toy_backbone
+from tests.upstream.adapters import CLASSES, adapter
 
-PROMPTS = ["The cat", "", "She sat on the mat, and <mask> [MASK] ran"]
+PROMPTS = ["The cat", "", "<mask> [MASK] ran"]
 
 
-@pytest.fixture(params=["random", "digits", "ids only", "roberta", "bert"])
-def backbone(request, checkpoints):
+@pytest.fixture(params=["random", "digits", "ids only", "roberta", "bert", "causal", *CLASSES])
+def backbone(request, checkpoints, published):
+    if request.param in CLASSES:
+        return adapter(request.param, published).prepare()
     own = {"random": toy_backbone, "digits": lambda: TiledImages("digits", 2), "ids only": IdsOnly}
+    own["causal"] = lambda: CausalLM(checkpoints["causal"], 6)
     return own.get(request.param, lambda: MaskedLM(checkpoints[request.param], 6))().prepare()
 
 
@@ -52,6 +56,6 @@ def test_padding_and_neighbours_change_nothing(backbone):
 def test_no_tilt_can_draw_a_forbidden_token(backbone, sampler, dtype):
     tilt = 50.0 * ~backbone.allowed.expand(3, 1, -1)
     noise = replace(sampler.base_noise(backbone, keys(3)), tilt=tilt)
-    state = sample(backbone.to(dtype), sampler, PROMPTS, noise)
+    state = sample(backbone.prepare(dtype=dtype), sampler, PROMPTS, noise)
     assert backbone.allowed[state.x.ids].all()
     assert state.kl.dtype == torch.float32

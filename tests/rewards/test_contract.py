@@ -5,7 +5,21 @@ import torch
 
 from ddno_lightning.backbones import MaskedLM, TiledImages
 from ddno_lightning.jobs import Job
-from ddno_lightning.rewards import Classifier, DigitReader, Linear, Samples, Similarity, Topic, WeightedSum
+from ddno_lightning.rewards import (
+    HPS,
+    NVILA,
+    QRM,
+    Classifier,
+    Clip,
+    DigitReader,
+    Linear,
+    RewardModel,
+    Samples,
+    Similarity,
+    Topic,
+    VisionQuestion,
+    WeightedSum,
+)
 from ddno_lightning.straight_through import one_hot
 
 JOBS = [Job("2027", {"topic": "music"}), Job("0013", {"topic": "fishing boats"}), Job("9999", {"topic": "cat"})]
@@ -18,15 +32,23 @@ REWARDS = {
     "sum": lambda c: WeightedSum([Topic(c["nli"]), Linear()], [2, -1]),
     "linear": lambda c: Linear(),
     "digits": lambda c: DigitReader(),
+    "qrm": lambda c: QRM(c["qrm"]),
+    "chat reward model": lambda c: RewardModel(c["reward_model"]),
+    "pair reward model": lambda c: RewardModel(c["nli"], "neutral"),
+    "image clip": lambda c: Clip(c["clip"]),
+    "image hps": lambda c: HPS(c["hps"], architecture="tiny-clip"),
+    "image nvila": lambda c: NVILA(c["nvila"]),
+    "image question": lambda c: VisionQuestion(c["llava"]),
 }
 
 
 @pytest.fixture(params=REWARDS)
-def case(request, checkpoints):
+def case(request, checkpoints, published):
     backbone = TiledImages("digits", 4) if request.param == "digits" else MaskedLM(checkpoints["roberta"], 6, "words")
+    backbone = TiledImages() if request.param.startswith("image") else backbone
     allowed = backbone.prepare().allowed.nonzero()[:, 0]
     tokens = allowed[torch.randint(len(allowed), (3, backbone.length), generator=torch.Generator().manual_seed(0))]
-    return REWARDS[request.param](checkpoints).prepare(), backbone, tokens
+    return REWARDS[request.param](checkpoints | published).prepare(), backbone, tokens
 
 
 def scores_and_gradient(reward, backbone, tokens, jobs):
