@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import torch
 
-from ddno_lightning.callbacks.results import peak_memory_bytes
+from ddno_lightning.callbacks.summary import peak_memory_bytes
 from ddno_lightning.fit import FitCLI
 from ddno_lightning.methods import Batch, BestOfN, Budget, Search
 from ddno_lightning.rewards import Samples

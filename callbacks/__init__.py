@@ -6,5 +6,6 @@ from ddno_lightning.callbacks.kl import LogKL
 from ddno_lightning.callbacks.progress import RewardProgressBar
 from ddno_lightning.callbacks.report import WriteReport
 from ddno_lightning.callbacks.results import WriteResults
+from ddno_lightning.callbacks.signals import StopOnSignal
 
-__all__ = ["BestSoFar", "Evaluate", "LogKL", "RewardProgressBar", "WriteReport", "WriteResults"]
+__all__ = ["BestSoFar", "Evaluate", "LogKL", "RewardProgressBar", "StopOnSignal", "WriteReport", "WriteResults"]

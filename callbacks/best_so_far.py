@@ -7,9 +7,14 @@ from ddno_lightning.results import Result, finite, mean_of
 
 
 class BestSoFar(JobCallback):
-    """Logs the batch's mean `reward/latest` and `reward/best`, and collects the jobs' best samples."""
+    """Logs the batch's mean `reward/latest` and `reward/best`, and collects the jobs' best samples.
+
+    Attributes:
+        collects: False if the samples go to a folder instead, so that memory does not grow with the jobs.
+    """
 
     def __init__(self) -> None:
+        self.collects = True
         self._results: dict[int, Result] = {}
 
     @property
@@ -25,4 +30,5 @@ class BestSoFar(JobCallback):
                 module.log(name, value, batch_size=len(searches))
 
     def on_job_end(self, module: Steering, search: Search, result: Result) -> None:
-        self._results[result.job.index] = result
+        if self.collects:
+            self._results[result.job.index] = result

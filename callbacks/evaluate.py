@@ -5,6 +5,7 @@ from typing import cast
 import lightning as L
 
 from ddno_lightning.callbacks.base import JobCallback
+from ddno_lightning.errors import require
 from ddno_lightning.evaluation import Estimate, SampleMetric, check_jobs, evaluate
 from ddno_lightning.methods import Search
 from ddno_lightning.module import Steering
@@ -24,7 +25,12 @@ class Evaluate(JobCallback):
         self._results: list[Result] = []
 
     def setup(self, trainer: L.Trainer, pl_module: L.LightningModule, stage: str) -> None:
-        check_jobs(self.metrics, cast(Steering, pl_module).data.jobs)
+        data = cast(Steering, pl_module).data
+        require(
+            trainer.world_size == 1 and sum(map(len, data.pending.values())) == len(data.jobs),
+            "The Evaluate callback would see only some jobs of a run that is spread or resumed. Use `ddno evaluate`.",
+        )
+        check_jobs(self.metrics, data.jobs)
 
     def on_job_end(self, module: Steering, search: Search, result: Result) -> None:
         self._results.append(result)

@@ -1,5 +1,9 @@
 """The report: one page that needs no other file."""
 
+from contextlib import suppress
+
+import lightning as L
+
 from ddno_lightning.callbacks.base import JobCallback
 from ddno_lightning.callbacks.results import WriteResults
 from ddno_lightning.module import Steering
@@ -17,16 +21,20 @@ class WriteReport(JobCallback):
         """
         self.written = written
 
+    def on_exception(self, trainer: L.Trainer, pl_module: L.LightningModule, exception: BaseException) -> None:
+        with suppress(OSError):  # the first failure is the one to report
+            super().on_exception(trainer, pl_module, exception)
+
     def on_run_end(self, module: Steering) -> None:
         if not self.written.summary:
             return
-        results = self.written.best.results
+        results = self.written.folder.read(MAX_JOBS_SHOWN)
         write_page(
             self.written.folder.report,
             "report.html",
             module.task.backbone,
             summary=self.written.summary,
             config=self.written.config,
-            results=results[:MAX_JOBS_SHOWN],
+            results=results,
             chart=data_url(progress_chart(results), "image/png"),
         )

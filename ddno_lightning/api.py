@@ -8,9 +8,9 @@ from typing import Any
 from ddno_lightning.data import Prompts
 from ddno_lightning.errors import require
 from ddno_lightning.fit import FitCLI
-from ddno_lightning.output_folder import OutputFolder
 from ddno_lightning.results import Result
 from ddno_lightning.rewards import Function, Reward
+from ddno_lightning.storage.folder import OutputFolder
 
 
 def steer(
@@ -29,7 +29,7 @@ def steer(
     Args:
         config: A recipe's name or path, or several to lay over each other.
         prompts: A prompt file, or a list of prompts, each a text or a dict of fields. By default, the recipe's.
-        output: A folder for the results and the report. By default, nothing is written.
+        output: A folder for the results and the report, which a later call resumes. By default, nothing is written.
         seed: The seed of all randomness.
         samples_per_prompt: How many independent jobs each prompt gets.
         batch_size: How many jobs run together.

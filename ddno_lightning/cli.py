@@ -34,3 +34,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         import_module(f"ddno_lightning.commands.{command}").main(arguments[1:])
     except InputError as error:
         sys.exit(f"ddno: {error}")
+    except KeyboardInterrupt as interrupt:
+        print(interrupt, file=sys.stderr)
+        sys.exit(130)

@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import signal
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -12,19 +13,24 @@ from typing import Any, NoReturn, cast
 
 import lightning as L
 import torch
+from jsonargparse.typing import NonNegativeFloat
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
-from ddno_lightning.callbacks import BestSoFar, LogKL, RewardProgressBar, WriteReport, WriteResults
+from ddno_lightning.callbacks import BestSoFar, LogKL, RewardProgressBar, StopOnSignal, WriteReport, WriteResults
 from ddno_lightning.data import PromptData
 from ddno_lightning.errors import InputError, require
 from ddno_lightning.evaluation import SampleMetric
+from ddno_lightning.failures import GO_ON, advising
 from ddno_lightning.module import Steering
-from ddno_lightning.output_folder import OutputFolder
 from ddno_lightning.recipes import packaged_recipes, resolve_recipes
 from ddno_lightning.results import Result
+from ddno_lightning.settings import differences
+from ddno_lightning.storage.folder import OutputFolder
+from ddno_lightning.strategies import ShardBackbone, own_strategy
 
+GIVEN_IN_PYTHON = " was given in Python"
 TRAINER_DEFAULTS = {
     "devices": 1,
     "max_epochs": 1,
@@ -98,6 +104,9 @@ class FitCLI(LightningCLI):
         parser.add_argument(
             "--sweep", type=Sweep | None, help="Values of one flag, which `ddno compare` tries in turn."
         )
+        parser.add_argument(
+            "--checkpoint_seconds", type=NonNegativeFloat, default=60, help="How often running jobs are saved."
+        )
         parser.link_arguments("seed_everything", "model.seed", compute_fn=int)
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
@@ -123,7 +132,7 @@ class FitCLI(LightningCLI):
         for key in self.objects:
             config[key] = None
         given = "".join(
-            f"# {key} was given in Python, as a {type(each).__name__}.\n" for key, each in self.objects.items()
+            f"# {key}{GIVEN_IN_PYTHON}, as a {type(each).__name__}.\n" for key, each in self.objects.items()
         )
         self.config_text = given + self.parser.dump(config, skip_unset=False)
         for key, value in self.objects.items():
@@ -150,21 +159,65 @@ class FitCLI(LightningCLI):
         # Lightning would choose a Mac's GPU, which lacks the float64 that rewards use.
         if settings.accelerator == "auto" and not torch.cuda.is_available():
             kwargs["accelerator"] = "cpu"
+        if settings.strategy == "fsdp":
+            kwargs["strategy"] = ShardBackbone()
+        kwargs["callbacks"] = [self.best, LogKL(), *callbacks]
         try:
-            return super().instantiate_trainer(callbacks=[self.best, LogKL(), *callbacks], **kwargs)
+            trainer = super().instantiate_trainer(**kwargs)
+            strategy = own_strategy(trainer)
+            return trainer if strategy is None else super().instantiate_trainer(**kwargs | {"strategy": strategy})
         except (MisconfigurationException, ValueError) as error:
             raise InputError(f"The --trainer settings cannot work. {error}") from error
 
     def fit(self, folder: OutputFolder | None) -> list[Result]:
-        """Run every job, and write the results to `folder` if there is one."""
+        """Run every job, and return the results. They are also written to `folder`, if there is one."""
         if folder is not None:
-            written = WriteResults(folder, self.best, self.config_text)
-            # Straight after `best`, so that a failure in a user's callback cannot lose a finished job.
-            cast(Any, self.trainer).callbacks[1:1] = [written, WriteReport(written)]
-            folder.check()
-        with _quiet_lightning():
+            return folder.read() if self.fit_into(folder) else []
+        require(self.trainer.world_size == 1, "A run on several devices needs an output folder, where its ranks meet.")
+        with _quiet_lightning(), advising():
             self.trainer.fit(self.model, datamodule=self.datamodule)
         return self.best.results
+
+    def fit_into(self, folder: OutputFolder) -> dict[str, Any]:
+        """Run the jobs that the folder lacks. Rank 0 returns its summary, unless no job has ended."""
+        written = WriteResults(folder, self.config_text, self._check_settings, self.config.checkpoint_seconds)
+        stop, self.best.collects = StopOnSignal(), False
+        # First, so that a failure in a user's callback cannot lose a finished job.
+        cast(Any, self.trainer).callbacks[:0] = [written, WriteReport(written), stop]
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            with _quiet_lightning(), advising():
+                self.trainer.fit(self.model, datamodule=self.datamodule)
+        finally:
+            written.release()
+            stop.restore(handlers)
+        done, jobs = written.summary.get("jobs", 0), len(self.datamodule.jobs)
+        if stop.received is not None and self.trainer.is_global_zero and done < jobs:
+            message = f"Stopped with {done} of {jobs} jobs finished, and the running ones saved. {GO_ON}"
+            raise (KeyboardInterrupt if stop.received == signal.SIGINT else SystemExit)(message)
+        return written.summary
+
+    def differences_from(self, folder: OutputFolder) -> dict[str, str]:
+        """The settings that would change the folder's results, by flag."""
+        try:
+            with _quiet_lightning():
+                return differences(self.parser.parse_args([f"--config={folder.config}"]), self.config)
+        except InputError as error:
+            raise InputError(f"Cannot read the settings in {folder.config}. {error}") from error
+
+    def _check_settings(self, folder: OutputFolder) -> None:
+        heading = [line for line in folder.config.read_text("utf-8").splitlines() if line.startswith("# model.")]
+        require(
+            not any(key.startswith("model.") for key in self.objects) and not heading,
+            f"{folder.path} holds a run, and a model or reward given as a Python object cannot be compared with it. "
+            "Choose another output, or name the object by `class_path` in a config, which can be resumed.",
+        )
+        found = list(self.differences_from(folder).values())
+        require(
+            not found,
+            f"{folder.path} was made with other settings: {'; '.join(found[:3])}. "
+            "Restore them, or choose another --output.",
+        )
 
 
 @contextmanager
@@ -180,6 +233,8 @@ def _quiet_lightning() -> Iterator[None]:
         try:
             for logger in loggers:
                 logger.setLevel(logging.WARNING)
+            # This one says which rank has died.
+            logging.getLogger("lightning.fabric.strategies.launchers").setLevel(logging.INFO)
             yield
         finally:
             for logger, level in zip(loggers, levels, strict=True):

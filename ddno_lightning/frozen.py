@@ -23,16 +23,19 @@ class Frozen(nn.Module):
     def load(self) -> None:
         """Override to do slow work, such as a download, here instead of in the constructor."""
 
+    def load_once(self) -> Self:
+        if not self._loaded:
+            self.load()
+            self._loaded = True
+        return self
+
     def trunk_parameters(self) -> Iterable[nn.Parameter]:
         """The weights whose precision may be reduced. Buffers, such as rotary frequencies, never are."""
         return self.parameters()
 
     def prepare(self, device: torch.device | str = "cpu", dtype: torch.dtype | None = None) -> Self:
         """Load once, freeze, and move to `device`, with the trunk in `dtype` if one is given."""
-        if not self._loaded:
-            self.load()
-            self._loaded = True
-        self.eval().requires_grad_(False)
+        self.load_once().eval().requires_grad_(False)
         device, self.precision = torch.empty(0, device=device).device, dtype or self.precision
         dtypes = {each: self.precision or each.dtype for each in self.trunk_parameters() if each.is_floating_point()}
         moving = {each: kind for each, kind in dtypes.items() if (each.device, each.dtype) != (device, kind)}
@@ -41,7 +44,8 @@ class Frozen(nn.Module):
             not moving or needed <= free,
             f"'{getattr(self, 'name', type(self).__name__)}' needs {needed / 2**30:.1f} GiB on {device}, which has "
             f"{free / 2**30:.1f} GiB free. Use a larger device or a smaller model; for a backbone, "
-            "--trainer.precision bf16-mixed needs half of what float32 does.",
+            "--trainer.precision bf16-mixed needs half of what float32 does, and "
+            "--trainer.strategy fsdp spreads it over several.",
         )
         for parameter, kind in moving.items():
             parameter.data = parameter.data.to(device, kind)

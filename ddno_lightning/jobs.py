@@ -19,7 +19,7 @@ class Job:
         fields: The row's other columns, such as `topic`.
         occurrence: How many identical rows came before this one.
         sample: Which of the row's samples this is.
-        index: The job's place in the results.
+        index: The job's number: its place in the input, unless a finished job of its folder has that one.
         source: Where the row came from, for error messages.
     """
 
@@ -39,6 +39,11 @@ class Job:
         """The root of all this job's randomness. It ignores the job's place in the file."""
         identity = json.dumps([seed, self.prompt, self.fields, self.occurrence, self.sample], sort_keys=True)
         return int.from_bytes(hashlib.blake2b(identity.encode(), digest_size=8).digest(), signed=True)
+
+    @property
+    def identity(self) -> int:
+        """What tells this job from every other, in any run."""
+        return self.key(0)
 
     @property
     def row_key(self) -> int:

@@ -15,6 +15,7 @@ from ddno_lightning.methods import Batch, Budget, Method, PathNoise, Task
 from ddno_lightning.results import Result
 from ddno_lightning.rewards import Reward
 from ddno_lightning.samplers import Ancestral, Sampler
+from ddno_lightning.strategies import ShardBackbone
 
 _TRUNK_DTYPES = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16}
 
@@ -39,6 +40,7 @@ class Steering(L.LightningModule):
         iterations: int | None = 50,
         max_seconds: float | None = None,
         target_reward: float | None = None,
+        reward_device: str | None = None,
         seed: int = 0,
     ) -> None:
         """
@@ -55,13 +57,16 @@ class Steering(L.LightningModule):
             iterations: How many candidates a job gets, the unoptimised one included.
             max_seconds: Each job's budget of wall time. A batch of B jobs gets B times as much.
             target_reward: A job stops as soon as its best sample reaches this.
+            reward_device: Where the rewards run, such as `cuda:1`. By default, beside the backbone.
             seed: With the job itself, the source of all a job's randomness.
         """
         super().__init__()
         if backbone is None:
             raise InputError("There is no model to steer. Give a recipe, as in --config topic, or --model.backbone.")
         self.automatic_optimization = False
-        self.task = Task(backbone, sampler or Ancestral(), reward, guide, fluency, fluency_weight, seed, raw_reward)
+        self.task = Task(
+            backbone, sampler or Ancestral(), reward, guide, fluency, fluency_weight, seed, raw_reward, reward_device
+        )
         self.method = method or PathNoise()
         self.budget = Budget(iterations, max_seconds, target_reward)
         self.noise = nn.ModuleList()
@@ -75,7 +80,12 @@ class Steering(L.LightningModule):
 
     def load(self, jobs: list[Job], trainer: L.Trainer) -> None:
         """Check the input and load the models, with the cheapest checks first."""
-        require(trainer.world_size == 1, "A run uses one device. Set --trainer.devices 1.")
+        require(trainer.max_steps == -1, "--trainer.max_steps counts nothing here. Use --model.iterations.")
+        self.task.is_sharded = isinstance(trainer.strategy, ShardBackbone)
+        devices = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+        require(
+            self.task.reward_device in (None, *devices), f"--model.reward_device must be one of: {', '.join(devices)}."
+        )
         require(trainer.strategy.root_device.type in ("cpu", "cuda"), "--trainer.accelerator must be cpu or cuda.")
         self.task.check(jobs)
         shown = [replace(job, prompt=self.method.prompt(job)) for job in jobs]
@@ -87,6 +97,10 @@ class Steering(L.LightningModule):
     def trunk_dtype(trainer: L.Trainer) -> torch.dtype:
         require(trainer.precision in _TRUNK_DTYPES, f"--trainer.precision must be {' or '.join(_TRUNK_DTYPES)}.")
         return _TRUNK_DTYPES[trainer.precision]
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """A SLURM requeue brings Lightning's own checkpoint. The jobs resume from the output folder instead."""
+        checkpoint["state_dict"] = {}
 
     def configure_optimizers(self) -> None:
         """Each job has an optimiser of its own, which the method makes when the job starts."""

@@ -14,6 +14,7 @@ from ddno_lightning.errors import InputError, require
 
 MAX_FILE_BYTES = 256 * 2**20
 _DELIMITERS = ",;\t|"
+_ENCODING_ADVICE = "Save the file as UTF-8, or name its encoding, as in --data.encoding windows-1252."
 _LINES_BEFORE_HEADER = 20
 _CODE_FENCE = re.compile(r"```\w*([\r\n].*[\r\n])```", re.DOTALL)
 
@@ -25,22 +26,26 @@ class Row(NamedTuple):
     source: str
 
 
-def read_rows(path: Path) -> list[Row]:
-    """The rows of a `.txt`, `.csv`, `.tsv`, `.jsonl` or `.json` file. Empty rows are dropped."""
+def read_rows(path: Path, encoding: str = "utf-8") -> list[Row]:
+    """The rows of a `.txt`, `.csv`, `.tsv`, `.jsonl` or `.json` file. Empty rows are dropped.
+
+    A byte-order mark overrides `encoding`.
+    """
     require(path.exists(), f"The prompt file {path} does not exist.")
     require(not path.is_dir(), f"{path} is a folder, not a prompt file.")
     reader = _READERS.get(path.suffix.lower())
     if reader is None:
         raise InputError(f"{path}: a prompt file must end in {', '.join(_READERS)}.")
     require(path.stat().st_size <= MAX_FILE_BYTES, f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB.")
+    require(webencodings.lookup(encoding) is not None, f"--data.encoding {encoding} is no known encoding.")
     try:
-        text, _ = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")
+        text, _ = webencodings.decode(path.read_bytes(), encoding, errors="strict")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
-        raise InputError(f"{path}, line {line}: the text is not UTF-8. Save the file as UTF-8.") from error
-    require("\0" not in text, f"{path} is not UTF-8 text. Save the file as UTF-8.")
+        raise InputError(f"{path}, line {line}: the text is not {encoding.upper()}. {_ENCODING_ADVICE}") from error
+    require("\0" not in text, f"{path} is not {encoding.upper()} text. {_ENCODING_ADVICE}")
     if fenced := _CODE_FENCE.fullmatch(text.strip()):  # as pasted from a chat or a Markdown page
         text = fenced[1]
     rows = list(reader(text, path)) if text.strip() else []

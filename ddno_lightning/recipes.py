@@ -1,6 +1,7 @@
 """Finding configuration files by path or by packaged name."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
 
@@ -21,7 +22,8 @@ def find_recipe(name: str | Path) -> Path:
     packaged = packaged_recipes()
     path = packaged.get(str(name).removesuffix(".yaml"))
     if path is None:
-        raise InputError(f"--config {name} is neither a file nor a recipe. The recipes are: {', '.join(packaged)}.")
+        close = "".join(f" Did you mean {each}?" for each in get_close_matches(str(name), packaged, 1))
+        raise InputError(f"--config {name} is neither a file nor a recipe.{close} `ddno --help` lists the recipes.")
     return path
 
 

@@ -61,11 +61,11 @@ class CausalLM(Chatting):
             input_ids=torch.cat([prefix.ids, ids], dim=1)[:, first:],
             attention_mask=prefix.visible(count).long(),
             position_ids=prefix.positions(count)[:, first:],
-            past_key_values=context.cache,
+            cache=context.cache,
             use_cache=True,
             logits_to_keep=1,
         )
-        context.read, context.cache, context.logits = ids, output.get("past_key_values"), output.logits[:, -1:]
+        context.read, context.cache, context.logits = ids, output.get("cache"), output.logits[:, -1:]
         return context
 
     def forward(self, x: Tensor, t: Tensor, context: _Reading) -> Tensor:

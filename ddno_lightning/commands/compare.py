@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import yaml
+
 from ddno_lightning.commands.comparison import Entry, goal_reward, table, unsteered
 from ddno_lightning.errors import InputError, require, require_positive
 from ddno_lightning.evaluation import check_jobs
 from ddno_lightning.fit import FitCLI
-from ddno_lightning.output_folder import OutputFolder, as_json
 from ddno_lightning.pages.charts import comparison_chart
 from ddno_lightning.pages.render import MAX_JOBS_SHOWN, data_url, write_page
 from ddno_lightning.recipes import packaged_recipes
 from ddno_lightning.results import Result
+from ddno_lightning.storage.folder import OutputFolder, as_json
 
 _MODEL_ROLES = ("backbone", "reward", "guide", "fluency")
 
@@ -82,6 +84,7 @@ class _Runner:
         self.flags, self.output = list(flags), output
         self.models: dict[str, Any] = {}
         self.cli = self._build(self.flags)
+        require(self.cli.trainer.world_size == 1, "A comparison runs on one device, so that its times mean the same.")
         self.first_seed = int(self.cli.config.seed_everything)
 
     def swept(self, entry: Entry, may_count: bool) -> list[Entry]:
@@ -117,7 +120,7 @@ class _Runner:
         if seconds is not None:
             flags += ["--model.iterations=null", f"--model.max_seconds={seconds}"]
         cli, folder = self._build(flags), OutputFolder(self.output / entry.name / f"seed-{seed}")
-        if folder.results.exists() and (results := self._reusable(cli, folder, is_timed=seconds is not None)):
+        if folder.config.exists() and (results := self._reusable(cli, folder, is_timed=seconds is not None)):
             return results
         if seconds is not None:
             cli.model.budget = replace(cli.model.budget, overrun=True)
@@ -125,21 +128,24 @@ class _Runner:
         return cli.fit(folder)
 
     def _reusable(self, cli: FitCLI, folder: OutputFolder, is_timed: bool) -> list[Result] | None:
-        """The folder's results, if they answer this run. One that stopped short is set aside, never deleted."""
-        results, now = folder.read(), cli.config
-        before = FitCLI([f"--config={folder.config}", "--data.prompts=null"]).config
-        keys = {"data.batch_size", "trainer.precision"}
-        keys |= {f"model.{key}" for config in (before, now) for key in vars(config.model.as_flat())}
-        keys -= {"model.max_seconds"} if is_timed else set()
-        differing = [key for key in sorted(keys) if before.get(key) != now.get(key)]
-        jobs = {(job.index, job.key(0)) for job in cli.datamodule.jobs}
-        if any((result.job.index, result.job.key(0)) not in jobs for result in results):
-            differing.append("its jobs")
+        """The folder's results, if they answer this run. One with another time is set aside, never deleted."""
+        differing, before = cli.differences_from(folder), yaml.safe_load(folder.config.read_bytes())
+        time_differs = is_timed and differing.pop("model.max_seconds", None)
+        if before["data"]["batch_size"] != cli.config.data.batch_size:  # it changes the time that a job takes
+            differing["data.batch_size"] = ""
+        jobs = [job.identity for job in cli.datamodule.jobs]
+        results = folder.read() if any(folder.lines()) else []
+        if not {result.job.identity for result in results} <= set(jobs):
+            differing["its jobs"] = ""
         if differing:
-            raise InputError(f"{folder.path} differs in {differing[0]}. Move it away, or choose another --output.")
-        if len(results) == len(jobs) and not (is_timed and before.model.max_seconds < now.model.max_seconds):
+            raise InputError(
+                f"{folder.path} differs in {next(iter(differing))}. Move it away, or choose another --output."
+            )
+        is_whole = [result.job.identity for result in results] == jobs
+        if is_whole and not (time_differs and before["model"]["max_seconds"] < cli.config.model.max_seconds):
             return results
-        folder.path.rename(OutputFolder.numbered(Path(f"{folder.path}-set-aside")).path)
+        if time_differs:
+            folder.path.rename(OutputFolder.numbered(Path(f"{folder.path}-set-aside")).path)
         return None
 
     def _build(self, flags: list[str]) -> FitCLI:

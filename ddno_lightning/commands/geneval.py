@@ -11,8 +11,8 @@ from ddno_lightning.commands.finished_run import open_run
 from ddno_lightning.errors import require
 from ddno_lightning.evaluation import ApproximateGenEval, evaluate
 from ddno_lightning.evaluation.geneval_rules import check_job
-from ddno_lightning.output_folder import OutputFolder
 from ddno_lightning.results import Result
+from ddno_lightning.storage.folder import OutputFolder
 
 
 def main(arguments: Sequence[str]) -> None:

@@ -10,12 +10,13 @@ import torch
 
 from ddno_lightning.commands.finished_run import open_run
 from ddno_lightning.errors import require, require_positive
+from ddno_lightning.fit import GIVEN_IN_PYTHON
 from ddno_lightning.methods import Method, Search, Task
 from ddno_lightning.noise import Noise, load_noise
-from ddno_lightning.output_folder import OutputFolder
 from ddno_lightning.pages.render import MAX_JOBS_SHOWN, number, write_page
 from ddno_lightning.results import Result
 from ddno_lightning.samplers import REAL
+from ddno_lightning.storage.folder import OutputFolder
 
 
 class Replay(NamedTuple):
@@ -57,7 +58,7 @@ def main(arguments: Sequence[str]) -> None:
     cli, folder, results = open_run(options.folder, flags)
     task, method = cli.model.task, cli.model.method
     for key in ("model.sampler", "model.method", "model.reward"):
-        was_object = f"# {key} was given in Python" in folder.config.read_text(encoding="utf-8")
+        was_object = f"# {key}{GIVEN_IN_PYTHON}" in folder.config.read_text(encoding="utf-8")
         require(cli.config[key] is not None or not was_object, f"The run's {key} was a Python object. Give --{key}.")
     require(method.is_replayable, f"The samples of {method.name} depend on the reward too, not on their noise alone.")
     by_index = {result.job.index: result for result in results}

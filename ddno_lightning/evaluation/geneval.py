@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from PIL import Image
 
 from ddno_lightning.checkpoints import Checkpoint, explained, load_model
-from ddno_lightning.errors import require
+from ddno_lightning.errors import require, require_extra
 from ddno_lightning.evaluation.geneval_rules import COLOURS, Detection, check_job, passes
 from ddno_lightning.evaluation.judges import Judge
 from ddno_lightning.jobs import Job
@@ -42,6 +42,8 @@ class _Passes(Reward):
         from transformers import AutoImageProcessor, AutoModelForObjectDetection, AutoModelForUniversalSegmentation
 
         self.has_masks = Checkpoint(self.name).config.get("model_type") == "mask2former"
+        if self.has_masks:
+            require_extra("scipy", "geneval")
         kind = AutoModelForUniversalSegmentation if self.has_masks else AutoModelForObjectDetection
         self.model = load_model(kind, self.name)
         with explained(self.name):

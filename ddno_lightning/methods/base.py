@@ -40,6 +40,14 @@ class Method(ABC):
         """A new job's `state`. If it is a module, its parameters are the job's trainable logits."""
         return None
 
+    def saved(self, state: Any) -> Any:
+        """A job's `state` as tensors and plain values, for a checkpoint."""
+        return state
+
+    def restored(self, task: Task, search: Search, saved: Any) -> Any:
+        """The `state` that `saved` gave this for."""
+        return saved
+
     @abstractmethod
     def iterate(self, task: Task, searches: list[Search]) -> None:
         """Offer each job one more candidate, and learn from it."""

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import torch
+
 from ddno_lightning.errors import require, require_positive
 from ddno_lightning.jobs import Job
 from ddno_lightning.methods.base import Method
@@ -71,7 +73,7 @@ class Batch:
                 search.key, search.prompt = search.job.key(task.seed), method.prompt(search.job)
                 search.state = method.begin(task, search)
         method.iterate(task, ran)
-        seconds = (time.perf_counter() - began) / len(ran)
+        seconds = float(task.agreed(torch.tensor(time.perf_counter() - began, dtype=torch.float64))) / len(ran)
         for search in ran:
             search.end_iteration(seconds)
             search.done = search.done or budget.is_spent(search)

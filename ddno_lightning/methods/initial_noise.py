@@ -1,7 +1,7 @@
 """The paper's method (Algorithm 3)."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -110,6 +110,16 @@ class InitialNoise(Method):
         trainable.optimizer = torch.optim.Adam(groups, eps=self.adam_epsilon, fused=True)
         return trainable
 
+    def saved(self, state: _Trainable) -> dict[str, Any]:
+        return {"logits": state.state_dict(), "optimizer": state.optimizer.state_dict(), "beta": state.beta}
+
+    def restored(self, task: Task, search: Search, saved: dict[str, Any]) -> _Trainable:
+        state = self.begin(task, search)
+        state.load_state_dict(saved["logits"])
+        state.optimizer.load_state_dict(saved["optimizer"])
+        state.beta = saved["beta"]
+        return state
+
     @torch.enable_grad()
     def iterate(self, task: Task, searches: list[Search]) -> None:
         noise = self.noise(task, searches)
@@ -120,7 +130,7 @@ class InitialNoise(Method):
 
         beta = torch.stack([self._beta(search.state, row) for search, row in zip(searches, gradient, strict=True)])
         x.backward(gradient * -beta[:, None, None], retain_graph=state.kl.requires_grad)
-        usable = [self._inspect_gradient(search) for search in searches]
+        usable = [self._inspect_gradient(task, search) for search in searches]
 
         kl = torch.stack([search.state.initial.kl().sum() for search in searches]) + state.kl
         if self.kl_weight > 0:
@@ -152,12 +162,11 @@ class InitialNoise(Method):
             trainable.beta = 1 / norm
         return gradient.new_tensor(trainable.beta or 1.0)
 
-    def _inspect_gradient(self, search: Search) -> bool:
+    def _inspect_gradient(self, task: Task, search: Search) -> bool:
         """Look at the reward's share of the gradient, before the KL's is added."""
         gradients = [logits.grad for logits in search.state.parameters()]
-        if self.shuffle_gradient:
-            for gradient in gradients:
-                gradient.copy_(shuffled(search, gradient))
+        for gradient in gradients:
+            gradient.copy_(task.agreed(shuffled(search, gradient) if self.shuffle_gradient else gradient))
         return is_usable(search, torch.stack([gradient.abs().max() for gradient in gradients]))
 
     def _update(self, search: Search, is_ok: bool) -> None:

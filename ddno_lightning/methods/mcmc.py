@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -47,6 +48,12 @@ class MCMC(Method):
         require_positive(inverse_temperature=inverse_temperature, moves=moves)
         self.renoise, self.contiguous = renoise, contiguous
         self.inverse_temperature, self.moves = inverse_temperature, moves
+
+    def saved(self, state: Link) -> dict[str, Any]:
+        return vars(state) | {"noise": vars(state.noise)}
+
+    def restored(self, task: Task, search: Search, saved: dict[str, Any]) -> Link:
+        return Link(**saved | {"noise": Noise(**saved["noise"])})
 
     def iterate(self, task: Task, searches: list[Search]) -> None:
         if searches[0].iteration == 0:

@@ -1,7 +1,7 @@
 """Our extension: optimise the noise behind every draw, and sample with the real sampler."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -81,6 +81,17 @@ class PathNoise(Method):
         if self._is_shared(task):
             return SharedLogits(backbone.allowed)
         return PositionLogits(backbone.length, backbone.allowed, self.step_size, self.decay)
+
+    def saved(self, state: SharedLogits | PositionLogits) -> dict[str, Any]:
+        phrases = {"phrases": state.phrases, "leader": state.leader} if isinstance(state, SharedLogits) else {}
+        return {"logits": state.logits.detach(), **phrases}
+
+    def restored(self, task: Task, search: Search, saved: dict[str, Any]) -> SharedLogits | PositionLogits:
+        state = self.begin(task, search)
+        state.logits.detach().copy_(saved["logits"])
+        if isinstance(state, SharedLogits):
+            state.phrases, state.leader = saved["phrases"], saved["leader"]
+        return state
 
     def iterate(self, task: Task, searches: list[Search]) -> None:
         iteration = searches[0].iteration

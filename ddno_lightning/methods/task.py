@@ -1,5 +1,6 @@
 """What every method works on: a frozen model, its sampler, and the rewards."""
 
+import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,12 +8,13 @@ import torch
 from torch import Tensor
 
 from ddno_lightning.backbones import Backbone
-from ddno_lightning.errors import InputError, require
+from ddno_lightning.errors import InputError, is_out_of_memory, require
 from ddno_lightning.jobs import Job
 from ddno_lightning.methods.search import Candidate, Search, iteration_keys
 from ddno_lightning.noise import Noise
 from ddno_lightning.rewards.base import Reward, Samples, Scores
 from ddno_lightning.samplers import REAL, Intervention, Relaxation, Sampler, State, sample
+from ddno_lightning.sharding import from_first_rank, shard
 from ddno_lightning.straight_through import one_hot
 
 # For a sample with no fluency, such as an empty text. Finite, so that the rewards of two such still count.
@@ -32,6 +34,8 @@ class Task:
         fluency_weight: Its weight, against the range of the objective over a job's samples.
         seed: With the job itself, the source of all a job's randomness.
         raw_reward: Use each reward's own value where its objective would be used.
+        reward_device: Where the rewards run, if not beside the backbone.
+        is_sharded: Whether the backbone is spread over all ranks, which then run the same jobs.
     """
 
     backbone: Backbone
@@ -42,6 +46,8 @@ class Task:
     fluency_weight: float = 0.1
     seed: int = 0
     raw_reward: bool = False
+    reward_device: str | None = None
+    is_sharded: bool = False
 
     @property
     def steering(self) -> Reward:
@@ -73,6 +79,8 @@ class Task:
         self, jobs: Sequence[Job], device: torch.device | str = "cpu", dtype: torch.dtype = torch.float32
     ) -> None:
         """Load the backbone, and check the sampler and the jobs against it."""
+        if self.is_sharded:
+            shard(self.backbone, torch.device(device), dtype)
         self.backbone.prepare(device, dtype)
         for name in ("vocab_size", "length"):
             require(hasattr(self.backbone, name), f"{type(self.backbone).__name__} must set self.{name}.")
@@ -82,9 +90,9 @@ class Task:
                 self.backbone.check(job)
 
     def load_rewards(self, jobs: Sequence[Job]) -> None:
-        """Load the rewards beside the backbone, and check the jobs against them."""
+        """Load the rewards, and check the jobs against them."""
         for reward in self._rewards().values():
-            reward.prepare(self.backbone.device)
+            reward.prepare(self.reward_device or self.backbone.device)
             for job in jobs:
                 if job.sample == 0:
                     reward.check_loaded(job)
@@ -105,6 +113,8 @@ class Task:
         prompts = [search.prompt for search in searches]
         # Where a method has added to the prompt, classifier-free guidance amplifies just that addition.
         plain = ["" if search.prompt == search.job.prompt else search.job.prompt for search in searches]
+        # Ranks with different free memory would keep different steps, and so make different calls.
+        recompute = True if self.is_sharded and recompute is None else recompute
         state = sample(self.backbone, self.sampler, prompts, noise, relaxation, recompute, intervene, plain)
         for search in searches:
             search.denoiser_calls += state.denoiser_calls
@@ -137,7 +147,7 @@ class Task:
                 f"{type(self.steering).__name__} gave no gradient. Compute its score from samples.one_hot or "
                 "samples.images, or set `differentiable = False` on it so that path noise estimates one."
             )
-        return scores.reward.detach(), gradient
+        return self.agreed(scores.reward.detach()), self.agreed(gradient)
 
     def score_with_gradient(
         self, searches: list[Search], tokens: Tensor, blend: Tensor | None = None
@@ -177,11 +187,27 @@ class Task:
         state = self.sample(searches, noise, intervene=intervene)
         self.offer(searches, state.x.ids, self.score(searches, state.x.ids), state.kl, noise)
 
+    def agreed(self, values: Tensor) -> Tensor:
+        """The same values on every rank that shares the backbone."""
+        return from_first_rank(values).to(values.device) if self.is_sharded else values
+
     def _run(self, reward: Reward, searches: list[Search], tokens: Tensor, relaxed: Tensor | None = None) -> Scores:
         for search in searches:
             search.reward_calls += reward is self.reward
-        scores = reward.score(Samples([search.job for search in searches], tokens, self.backbone, relaxed))
-        return scores._replace(objective=scores.reward) if self.raw_reward else scores
+        device, jobs = self.reward_device or tokens.device, [search.job for search in searches]
+        samples = Samples(jobs, tokens.to(device), self.backbone, None if relaxed is None else relaxed.to(device))
+        try:
+            value, objective = reward.score(samples)
+        except Exception as error:
+            if isinstance(error, InputError) or is_out_of_memory(error):
+                raise
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            raise InputError(
+                f"The reward {type(reward).__name__} raised {error!r:.200} at {place.filename}, line {place.lineno}, "
+                f"in the batch that begins with {jobs[0].source}."
+            ) from error
+        parts = (each.to(tokens.device) for each in (value, value if self.raw_reward else objective))
+        return Scores(*(each if relaxed is not None else self.agreed(each) for each in parts))
 
     def _rewards(self) -> dict[str, Reward]:
         roles = {"reward": self.reward, "guide": self.guide, "fluency": self.fluency}

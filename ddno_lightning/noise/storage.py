@@ -2,7 +2,7 @@
 
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from ddno_lightning.noise.noise import Noise
 FORMAT_VERSION = 1
 
 
-def save_noise(noise: Noise, path: Path) -> None:
+def save_noise(noise: Noise, file: Path | IO[bytes]) -> None:
     """Write what the sampler needs to run again. The starting ids stand in for the dense initial logits."""
     values = {field.name: getattr(noise, field.name) for field in fields(noise)}
     arrays: dict[str, Any] = {
@@ -21,7 +21,7 @@ def save_noise(noise: Noise, path: Path) -> None:
         for name, value in values.items()
         if value is not None
     }
-    np.savez_compressed(path, format_version=FORMAT_VERSION, **arrays)
+    np.savez_compressed(file, format_version=FORMAT_VERSION, **arrays)
 
 
 def load_noise(path: Path, device: torch.device | str = "cpu") -> Noise:

@@ -11,6 +11,7 @@ from PIL import Image
 
 from ddno_lightning.backbones import Backbone
 from ddno_lightning.results import decode
+from ddno_lightning.storage.files import write_text
 
 MAX_JOBS_SHOWN = 200
 
@@ -20,7 +21,7 @@ def write_page(path: Path, template: str, backbone: Backbone, **values: object) 
     loader = jinja2.PackageLoader(__package__)
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"number": number, "png": _png, "decode": partial(decode, backbone)}
-    path.write_text(environment.get_template(template).render(**values), encoding="utf-8")
+    write_text(path, environment.get_template(template).render(**values))
 
 
 def number(value: float | None) -> str:

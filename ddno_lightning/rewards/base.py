@@ -49,7 +49,7 @@ class Samples:
         """(batch, channels, height, width) in [0, 1]. A score computed from this has a gradient."""
         if self.backbone.pixels is None:
             raise InputError(f"The reward scores images, but {type(self.backbone).__name__} makes none.")
-        return self.backbone.pixels(self.one_hot)
+        return self.backbone.pixels(self.one_hot.to(self.backbone.device)).to(self.tokens.device)
 
     @cached_property
     def pictures(self) -> list[Image.Image]:

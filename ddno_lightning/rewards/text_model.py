@@ -96,8 +96,10 @@ class TextModelReward(Reward):
         # recovers that direction, which ranks this model's own tokens.
         translation = self._translate(backbone.text)
         if self._inverse_gram is None:
-            self._inverse_gram = torch.linalg.pinv(translation[backbone.allowed].T.cov().double(), hermitian=True)
-        direction = (self._inverse_gram @ (gradient @ translation).double()).float()
+            self._inverse_gram = torch.linalg.pinv(
+                translation[backbone.allowed.to(translation.device)].T.cov().double(), hermitian=True
+            )
+        direction = (self._inverse_gram @ (gradient.to(translation.device) @ translation).double()).float()
         order = (self._input_embeddings().weight @ direction).argsort(descending=True).tolist()
         pieces = self._own_vocabulary.pieces
         starts = (pieces[token] for token in order if pieces[token][:1] == " " and pieces[token][1:].isalpha())

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from ddno_lightning.backbones.transformer import Transformer, TransformerShape
+from ddno_lightning.errors import require_extra
 from ddno_lightning.processes import Uniform
 from ddno_lightning.rewards.digits import digit_classifier
 from ddno_lightning.training.denoiser import DenoiserTraining, ScheduledTraining
@@ -46,6 +47,7 @@ def train_digits(output: Path, steps: int = 8000, seed: int = 0) -> None:
         steps: Optimiser steps for each network.
         seed: Fixes the weights and the order of the data.
     """
+    require_extra("sklearn", "digits")
     from sklearn.datasets import load_digits
 
     for name in ("digits", "digit_reader", "digit_judge"):

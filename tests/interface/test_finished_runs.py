@@ -9,7 +9,7 @@ from ddno_lightning import steer
 from ddno_lightning.callbacks import Evaluate
 from ddno_lightning.cli import main
 from ddno_lightning.evaluation import TokenEntropy
-from ddno_lightning.output_folder import OutputFolder
+from ddno_lightning.storage.folder import OutputFolder
 
 DIGITS = ["--config=digits", "--model.iterations=4", "--model.sampler.steps=4", '--data.prompts=["0042", "2027"]']
 COMPARE = ["compare", *DIGITS, "--seeds=2", "--output=out", "--methods", "path_noise", "best_of_n:3"]

@@ -109,11 +109,12 @@ def test_bfloat16_reaches_the_backbone_alone():
     assert next(cli.model.task.reward.parameters()).dtype == torch.float32
 
 
-def test_results_are_never_overwritten():
-    fit(*DIGITS)
-    before = {path: path.read_bytes() for path in Path("out").rglob("*.*")}
-    assert "already holds results.jsonl" in refusal(*DIGITS)
-    assert {path: path.read_bytes() for path in Path("out").rglob("*.*")} == before
+@pytest.mark.parametrize("name", ["results.jsonl", "config.yaml", "images"])
+def test_files_that_are_no_runs_are_never_overwritten(name):
+    Path("out").mkdir()
+    Path("out", name).write_text("mine")
+    assert f"holds a {name} that is no run's" in refusal(*DIGITS)
+    assert [path.read_text() for path in Path("out").iterdir()] == ["mine"]
 
 
 def test_runs_without_an_output_get_a_folder_each(capsys):

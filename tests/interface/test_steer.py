@@ -44,7 +44,7 @@ def test_a_reward_that_raises_loses_no_finished_job():
     def fragile(text, prompt):
         return 1 / (prompt != "c")
 
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(InputError, match=r"Function raised ZeroDivisionError.*test_steer.py, line.*Prompt 3"):
         steer("methods/best_of_n", list("abc"), backbone=toy_backbone(), reward=fragile, batch_size=2, output="out")
     assert len(Path("out/results.jsonl").read_text().splitlines()) == 2
     assert json.loads(Path("out/summary.json").read_text())["unfinished_jobs"] == 1

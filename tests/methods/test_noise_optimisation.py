@@ -135,11 +135,11 @@ def test_a_missing_gradient_stops_the_first_iteration(method):
         run(method, toy_backbone(), Ancestral(2), FromText(), iterations=1)
 
 
-@pytest.mark.parametrize("method", [InitialNoise(), PathNoise(), PathNoise("shared")])
-def test_a_zero_gradient_is_reported_at_the_first_iteration(method, caplog):
-    (search,) = run(method, toy_backbone(), Ancestral(2), Count(scale=0), "a", 1)
+@pytest.mark.parametrize(("method", "iteration"), [(InitialNoise(), 0), (PathNoise(), 0), (PathNoise("shared"), 1)])
+def test_a_zero_gradient_is_reported_as_soon_as_probes_find_none_either(method, iteration, caplog):
+    (search,) = run(method, toy_backbone(), Ancestral(2), Count(scale=0), "a", 2)
     assert "gradient was zero" in search.notes[0]
-    assert "iteration 0" in caplog.text
+    assert f"iteration {iteration}" in caplog.text
 
 
 @pytest.mark.parametrize(

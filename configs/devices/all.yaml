@@ -1,0 +1,2 @@
+# Split the jobs among all the machine's GPUs.
+trainer: {accelerator: cuda, devices: -1, strategy: ddp}

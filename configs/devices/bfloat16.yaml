@@ -1,0 +1,2 @@
+# Half the memory for the backbone. Probabilities and rewards stay in float32.
+trainer: {precision: bf16-mixed}
