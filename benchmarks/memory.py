@@ -1,6 +1,6 @@
 """What the paper's three experiments need of one device, for one job: `python -m benchmarks.memory`.
 
-Each model is built at its published width with random weights, and run with one layer and with two. Weights and the
+Each model is built at its published width with blank weights, and run with one layer and with two. Weights and the
 activations that autograd keeps are linear in the depth, so the two runs give the whole model's. Backbones are in
 bfloat16 and rewards in float32, as on a GPU. Short-lived temporaries are not counted.
 """
@@ -45,8 +45,8 @@ def randomly(model, dtype=None, shapes=None):
     shaped = {name: torch.empty(shape, device="meta") for name, shape in (shapes or {}).items()}
 
     def build(checkpoint, make, *arguments, **named):
-        with patch.object(torch.nn.init, "kaiming_uniform_", torch.nn.init.zeros_):  # only the sizes matter
-            return make().apply(lambda each: each.weight.data.zero_() if isinstance(each, torch.nn.Linear) else None)
+        with patch.object(torch.nn.init, "kaiming_uniform_", lambda weight, a: torch.nn.init.zeros_(weight)):
+            return make()  # only the sizes matter
 
     with patch.object(Checkpoint, "weights", lambda self: shaped), patch.object(Checkpoint, "build", build):
         return model.prepare(dtype=dtype)

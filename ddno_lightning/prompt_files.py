@@ -45,7 +45,7 @@ def read_rows(path: Path, encoding: str = "utf-8") -> list[Row]:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise InputError(f"{path}, line {line}: the text is not {encoding.upper()}. {_ENCODING_ADVICE}") from error
-    require("\0" not in text, f"{path} is not {encoding.upper()} text. {_ENCODING_ADVICE}")
+    require("\0" not in text, f"{path} holds a NUL, so it is not {encoding.upper()} text. {_ENCODING_ADVICE}")
     if fenced := _CODE_FENCE.fullmatch(text.strip()):  # as pasted from a chat or a Markdown page
         text = fenced[1]
     rows = list(reader(text, path)) if text.strip() else []

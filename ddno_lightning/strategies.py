@@ -3,6 +3,7 @@
 import lightning as L
 import torch.distributed as dist
 from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
+from lightning.pytorch.strategies.launchers import _MultiProcessingLauncher
 
 from ddno_lightning.errors import require
 
@@ -31,9 +32,9 @@ def own_strategy(trainer: L.Trainer) -> SplitJobs | None:
     chosen = trainer.strategy
     if isinstance(chosen, SingleDeviceStrategy | _Unwrapped):
         return None
-    is_plain = type(chosen) is DDPStrategy and chosen.launcher is not None
+    # A spawned or forked rank would send its state back through a pickle.
     require(
-        is_plain and not chosen.launcher.is_interactive_compatible and "Multi" not in type(chosen.launcher).__name__,
+        type(chosen) is DDPStrategy and not isinstance(chosen.launcher, _MultiProcessingLauncher),
         "--trainer.strategy must be auto or ddp, which split the jobs, or fsdp, which shards the backbone.",
     )
     return SplitJobs(process_group_backend="gloo")

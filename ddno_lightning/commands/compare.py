@@ -130,7 +130,7 @@ class _Runner:
     def _reusable(self, cli: FitCLI, folder: OutputFolder, is_timed: bool) -> list[Result] | None:
         """The folder's results, if they answer this run. One with another time is set aside, never deleted."""
         differing, before = cli.differences_from(folder), yaml.safe_load(folder.config.read_bytes())
-        time_differs = is_timed and differing.pop("model.max_seconds", None)
+        time_differs = is_timed and bool(differing.pop("model.max_seconds", ""))
         if before["data"]["batch_size"] != cli.config.data.batch_size:  # it changes the time that a job takes
             differing["data.batch_size"] = ""
         jobs = [job.identity for job in cli.datamodule.jobs]

@@ -53,7 +53,7 @@ class MCMC(Method):
         return vars(state) | {"noise": vars(state.noise)}
 
     def restored(self, task: Task, search: Search, saved: dict[str, Any]) -> Link:
-        return Link(**saved | {"noise": Noise(**saved["noise"])})
+        return Link(saved["tokens"], saved["value"], Noise(**saved["noise"]), saved["reward"])
 
     def iterate(self, task: Task, searches: list[Search]) -> None:
         if searches[0].iteration == 0:
