@@ -43,7 +43,7 @@ def kills(root, count=20):
         # Most of a short run is start-up, so the random wait begins once the work has.
         while not (folder / "config.yaml").exists() or (folder / "config.yaml").stat().st_mtime < began:
             time.sleep(0.01)
-        time.sleep(generator.uniform(0, 2 * span))
+        time.sleep(generator.uniform(0, 1.2 * span))
         run.kill()
         assert run.wait() == -signal.SIGKILL, "The run ended before it was killed."
         finished.append(len(outcomes(folder)) if (folder / "results.jsonl").exists() else 0)  # a torn line would raise

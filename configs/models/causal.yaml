@@ -5,7 +5,11 @@ model:
     init_args: {name: openai-community/gpt2, length: 24}
   sampler:
     class_path: ddno_lightning.samplers.Unmasking
-    init_args: {temperature: 0.8, top_k: 50}
+    init_args:
+      temperature: 0.8
+      top_k: 50
+      constraints:
+        - class_path: ddno_lightning.constraints.NoRepeatedWords
   method:
     class_path: ddno_lightning.methods.PathNoise
   reward:

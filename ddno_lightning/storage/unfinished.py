@@ -31,7 +31,7 @@ def save_checkpoint(path: Path, searches: Sequence[Search], method: Method) -> N
 
 def iterations_saved(path: Path) -> dict[int, int]:
     """How far each job has come, by its identity."""
-    return {identity: len(saved["history"]) for identity, saved in _load(path, torch.device("cpu")).items()}
+    return {identity: len(saved["history"]) for identity, saved in _load(path, torch.device("cpu"), mmap=True).items()}
 
 
 def restore_batch(path: Path, jobs: Sequence[Job], task: Task, method: Method) -> Batch:
@@ -58,9 +58,9 @@ def _saved(search: Search, method: Method) -> dict[str, Any]:
     return saved | rows | {"state": method.saved(search.state)}
 
 
-def _load(path: Path, device: torch.device) -> dict[int, Any]:
+def _load(path: Path, device: torch.device, mmap: bool = False) -> dict[int, Any]:
     try:
-        content = torch.load(path, map_location=device, weights_only=True, mmap=True)
+        content = torch.load(path, map_location=device, weights_only=True, mmap=mmap)
     except (OSError, RuntimeError, pickle.UnpicklingError) as error:
         raise InputError(f"Cannot read the checkpoint {path}. Delete it, and its jobs will start again.") from error
     version = content["format_version"]

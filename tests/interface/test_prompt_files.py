@@ -1,5 +1,6 @@
 import json
 import random
+from pathlib import Path
 
 import pytest
 
@@ -78,3 +79,11 @@ def test_a_jobs_randomness_ignores_its_place_and_repeats_are_separate_jobs():
     assert len(keys) == 12
     for seed in range(5):
         assert {job.key(0) for job in make_jobs(random.Random(seed).sample(prompts, 4), 3)} == keys
+
+
+def test_a_windows_encoding_can_be_named():
+    Path("p.csv").write_bytes("prompt;topic\r\n“café” – 5 €;NA\r\n".encode("cp1252"))
+    (job,) = make_jobs("p.csv", encoding="windows-1252")
+    assert (job.prompt, job.fields) == ("“café” – 5 €", {"topic": "NA"})
+    with pytest.raises(InputError, match="klingon is no known encoding"):
+        make_jobs("p.csv", encoding="klingon")
