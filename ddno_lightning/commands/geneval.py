@@ -27,7 +27,10 @@ def main(arguments: Sequence[str]) -> None:
     options, flags = parser.parse_known_args(arguments)
     require(options.score or not flags, f"{' '.join(flags)} has no effect without --score.")
 
-    results = OutputFolder(options.folder).read()
+    folder = OutputFolder(options.folder)
+    results, summary = folder.read(), folder.read_summary()
+    is_finished = (summary.get("jobs"), summary.get("unfinished_jobs")) == (len(results), 0)
+    require(is_finished, f"The run in {options.folder} is unfinished, and would be scored in part. Resume it first.")
     for result in results:
         check_job(result.job)
         require(result.image is not None, f"{options.folder} holds text, and GenEval scores images.")

@@ -179,8 +179,12 @@ def test_geneval_lays_a_run_out_and_scores_it(tiny, capsys):
     assert "Approximate" in capsys.readouterr().out
 
 
-def test_geneval_refuses_other_prompts():
-    steer("digits", ["2027"], iterations=1, output="out")
+def test_geneval_refuses_an_unfinished_run_and_other_prompts():
+    settings = {"iterations": 1, "batch_size": 1, "output": "out"}
+    steer("digits", ["2027", "0042"], trainer={"limit_train_batches": 1}, **settings)
+    with pytest.raises(SystemExit, match="is unfinished"):
+        main(["geneval", "out"])
+    steer("digits", ["2027", "0042"], **settings)
     with pytest.raises(SystemExit, match="no 'tag' field"):
         main(["geneval", "out"])
 
